@@ -1,6 +1,8 @@
 package app
 
 import (
+	"slices"
+
 	"spillway/internal/config"
 	"spillway/internal/destination"
 	"spillway/internal/destination/snowflake"
@@ -12,7 +14,7 @@ func (a *App) openSnowflake(s *config.Snowflake) (destination.Store, error) {
 		Account: s.Account, URL: s.URL, User: s.User, Role: s.Role, Database: s.Database, Schema: s.Schema, Warehouse: s.Warehouse,
 		PrivateKeyFile: s.PrivateKeyFile, PrivateKeyPassphrase: s.PrivateKeyPassphrase.Reveal(),
 		Token: s.Token.Reveal(), TokenFile: s.TokenFile, OAuth: s.OAuth,
-		UserAgent: "spillway/" + Version().Version, Logger: a.Logger,
+		QueryTag: "spillway:" + a.Config.Name, UserAgent: "spillway/" + Version().Version, Logger: a.Logger,
 	}
 	if s.SPCS != nil {
 		o.SessionTokenFile = s.SPCS.TokenFile
@@ -26,4 +28,14 @@ func (a *App) openSnowflake(s *config.Snowflake) (destination.Store, error) {
 		o.SignInWith, _ = a.store.(*snowflake.Store)
 	}
 	return a.owning(snowflake.New(o))
+}
+
+// SnowflakeUsage sums over the destination and the table route.
+func (a *App) SnowflakeUsage() (usage snowflake.Usage) {
+	for _, store := range slices.Compact([]destination.Store{a.store, a.routeStore}) {
+		if billed, ok := store.(*snowflake.Store); ok {
+			billed.AddUsage(&usage)
+		}
+	}
+	return usage
 }

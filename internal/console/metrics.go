@@ -13,6 +13,9 @@ var (
 	recordsDesc     = describe("records_total", "Records settled, by outcome.", "outcome")
 	deadLettersDesc = describe("dead_letters_total", "Dead letters kept, in the route or the parking lot.", "stage", "code")
 	retypesDesc     = describe("retypes_total", "Columns that this process has given a wider type by itself.")
+	statementsDesc  = describe("warehouse_statements_total", "Statements submitted to a Snowflake warehouse.")
+	rowBytesDesc    = describe("sent_uncompressed_bytes_total", "Bytes of rows that Snowflake acknowledged, before compression.")
+	wireBytesDesc   = describe("sent_compressed_bytes_total", "Bytes of rows that Snowflake acknowledged, as they were sent.")
 	partitionsDesc  = describe("partitions", "Partitions that this process owns.")
 	heldDesc        = describe("partitions_held", "Owned partitions that are not advancing, by kind of hold.", "kind")
 	lagDesc         = describe("lag_records", "Offsets between the settled position and the end of the log, over the owned partitions.", "topic")
@@ -48,6 +51,10 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		counter(deadLettersDesc, count, string(cause.Stage), string(cause.Code))
 	}
 	counter(retypesDesc, m.app.Retypes())
+	billed := m.app.SnowflakeUsage()
+	counter(statementsDesc, billed.WarehouseStatements)
+	counter(rowBytesDesc, billed.RowBytes)
+	counter(wireBytesDesc, billed.WireBytes)
 
 	held, lag := map[checkpoint.HoldKind]int64{checkpoint.HoldOperator: 0}, map[string]int64{}
 	for _, lane := range progress.Lanes {

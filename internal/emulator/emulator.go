@@ -60,6 +60,8 @@ type Counters struct {
 	Requests map[Op]int `json:"requests"`
 	// WarehouseQueries counts the statements that woke a warehouse.
 	WarehouseQueries int `json:"warehouse_queries"`
+	// QueryTags counts the statements that were submitted, by their tag. Those without one are under "".
+	QueryTags map[string]int `json:"query_tags"`
 }
 
 // A Result is the answer to a query.
@@ -99,7 +101,7 @@ func New(opts Options) (*Emulator, error) {
 		oauthClients: map[string]OAuthClient{},
 		oauthTokens:  map[string]time.Time{},
 		trouble:      noTrouble(),
-		counters:     Counters{Requests: map[Op]int{}},
+		counters:     Counters{Requests: map[Op]int{}, QueryTags: map[string]int{}},
 	}
 	if err := e.restoreChannels(); err != nil {
 		return nil, errors.Join(fmt.Errorf("read channels from %q: %w", opts.DB, err), s.close())
@@ -173,7 +175,7 @@ func (e *Emulator) Counters() Counters {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	c := e.counters
-	c.Requests = maps.Clone(c.Requests)
+	c.Requests, c.QueryTags = maps.Clone(c.Requests), maps.Clone(c.QueryTags)
 	return c
 }
 

@@ -27,7 +27,8 @@ type statementRequest struct {
 	Role       string             `json:"role"`
 	Bindings   map[string]binding `json:"bindings"`
 	Parameters struct {
-		RowsPerResultSet *int `json:"rows_per_resultset"`
+		RowsPerResultSet *int   `json:"rows_per_resultset"`
+		QueryTag         string `json:"query_tag"`
 	} `json:"parameters"`
 }
 
@@ -64,6 +65,7 @@ func (e *Emulator) submitStatement(r *request) *reply {
 	if err := json.Unmarshal(r.body, &body, lenient); err != nil || body.Statement == "" {
 		return e.malformed(r, "The body must hold a statement, and bindings whose values are strings.")
 	}
+	e.locked(func() { e.counters.QueryTags[body.Parameters.QueryTag]++ })
 	if !id.hasRole(body.Role) {
 		return e.roleRefused(r, body.Role)
 	}

@@ -86,3 +86,8 @@ func (f *Flow) rules() table.Rules {
 		MaxBytes: 2 * min(max(f.MaxMessage, json.DefaultMaxMessage), math.MaxInt/2),
 	}
 }
+
+// decodesKeys is false if nothing would read a decoded key. Then no key makes a dead letter either.
+func (f *Flow) decodesKeys() bool {
+	return f.Key != nil && (!f.Omitted.Key || f.Transforms.UsesKey())
+}

@@ -63,7 +63,7 @@ func (w *Worker) read(ctx context.Context, r *record.Record, given Given) (got r
 	got.table = w.flow.Table
 	got.labels = given.Labels
 	got.decoded, err = w.decode(ctx, r, given.Form, &got)
-	if w.flow.Key != nil && got.decoded != nil && given.Form != AsRows && given.Labels.Key == nil {
+	if w.flow.decodesKeys() && got.decoded != nil && given.Form != AsRows && given.Labels.Key == nil {
 		got.labels.Key, err = w.keys.Read(ctx, w.flow, r)
 		if err != nil {
 			got.decoded = nil

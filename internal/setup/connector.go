@@ -145,6 +145,10 @@ func (c *connector) destination() {
 	c.tables(tables, c.get("topics"))
 	schematized := c.flag("snowflake.enable.schematization", c.v4)
 	c.connectorShape(schematized)
+	if !c.flag("snowflake.metadata.all", true) {
+		c.at("destination.metadata_fields").yaml = "[]"
+		c.note("snowflake.metadata.all: rows get no key and no headers. They do get their topic, partition, offset and time, by which Spillway finds them.")
+	}
 	if c.v4 && !c.flag("snowflake.compatibility.enable.column.identifier.normalization", false) && schematized {
 		c.note("Columns: the connector kept a field's case. Spillway finds those columns whatever their case, but upper-cases new ones.")
 	}

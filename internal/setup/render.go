@@ -20,6 +20,7 @@ var comments = map[string]string{
 	"destination.tables":              "Patterns of topics, each with its table. The first match wins.",
 	"destination.column_names":        "The key createdAt makes the column CREATED_AT.",
 	"destination.infer_times":         "ISO 8601 text makes DATE and TIMESTAMP columns.",
+	"destination.metadata_fields":     "Which of key and headers a row's metadata has.",
 	"destination.metadata":            "Write RECORD_METADATA, as the Snowflake Kafka connector does.",
 	"destination.content_column":      "The whole document goes into this one VARIANT column.",
 	"destination.snowflake.warehouse": "Reads dead letters and refused rows, and retypes columns. Loading needs no warehouse.",

@@ -65,6 +65,8 @@ type Chain struct {
 	tableFrom *jq.Program
 	// usesRecord is false if no program mentions a variable, which then need not be built.
 	usesRecord bool
+	// usesKey is false if no program mentions $key.
+	usesKey bool
 	// reshapes is false if every field stays as it is, and so a schema's shape too.
 	reshapes bool
 	// parsesJSON is set if a jq step uses fromjson, and so expects strings.
@@ -76,6 +78,7 @@ func New(steps []Step, tableFrom string) (*Chain, error) {
 	c := &Chain{}
 	compile := func(text string) (*jq.Program, error) {
 		c.usesRecord = c.usesRecord || strings.Contains(text, "$")
+		c.usesKey = c.usesKey || strings.Contains(text, "$key")
 		return Compile(text)
 	}
 	var err error
@@ -108,3 +111,6 @@ func New(steps []Step, tableFrom string) (*Chain, error) {
 
 // ByContent reports whether the chain names each record's table.
 func (c *Chain) ByContent() bool { return c != nil && c.tableFrom != nil }
+
+// UsesKey reports whether a program may read the record's key.
+func (c *Chain) UsesKey() bool { return c != nil && c.usesKey }

@@ -160,6 +160,8 @@ func (c *channel) send(ctx context.Context, rows destination.Batch) (string, err
 	if receipt.Code != 0 || receipt.Continuation == "" {
 		return "", fmt.Errorf("%w: the rows were not acknowledged (status code %d)", destination.ErrFenced, receipt.Code)
 	}
+	c.store.meter.rowBytes.Add(int64(rows.Size))
+	c.store.meter.wireBytes.Add(int64(len(rows.Body)))
 	return receipt.Continuation, nil
 }
 

@@ -48,6 +48,12 @@ type binding struct {
 	Value string `json:"value"`
 }
 
+type parameters struct {
+	// RowLimit is always 0. One that is set on the user or the account would cut results short, with no sign of it.
+	RowLimit int    `json:"rows_per_resultset"`
+	QueryTag string `json:"query_tag,omitempty"`
+}
+
 // execute runs a statement to its end, and returns the result's first partition.
 func (s *Store) execute(ctx context.Context, st statement) (*result, error) {
 	ctx, cancel := context.WithTimeout(ctx, st.timeout()+slowTimeout)
@@ -75,18 +81,18 @@ func (s *Store) submit(ctx context.Context, st statement) (response, error) {
 		Role       string             `json:"role,omitempty"`
 		Warehouse  string             `json:"warehouse,omitempty"`
 		Bindings   map[string]binding `json:"bindings,omitempty"`
-		Parameters map[string]int     `json:"parameters"`
+		Parameters parameters         `json:"parameters"`
 	}{
 		Statement: st.text, Timeout: int(st.timeout().Seconds()), Database: s.database, Schema: s.schema, Role: s.role,
-		Bindings: map[string]binding{},
-		// A limit that is set on the user or the account would cut results short, with no sign of it.
-		Parameters: map[string]int{"rows_per_resultset": 0},
+		Bindings:   map[string]binding{},
+		Parameters: parameters{QueryTag: s.queryTag},
 	}
 	for i, arg := range st.args {
 		body.Bindings[strconv.Itoa(i+1)] = binding{"TEXT", arg}
 	}
 	query := url.Values{"requestId": {uuid.NewString()}}
 	if st.onWarehouse {
+		s.meter.warehouseStatements.Add(1)
 		body.Warehouse = s.warehouse
 		query.Set("async", "true") // only a handle lets us cancel, and a warehouse costs while it runs
 	}

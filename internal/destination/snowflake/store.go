@@ -49,6 +49,7 @@ type Options struct {
 
 	Pipe Pipe // loads its table in place of the default pipe
 
+	QueryTag  string // of every statement
 	UserAgent string
 	Logger    *slog.Logger
 }
@@ -60,6 +61,8 @@ type Store struct {
 	ingest *ingest
 	log    *slog.Logger
 
+	queryTag  string
+	meter     meter
 	evolution evolution
 
 	// lifetime ends the work that is shared between callers, and so outlives each.
@@ -98,6 +101,7 @@ func New(o Options) (_ *Store, err error) {
 		log:     cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		pollers: map[string]*poller{},
 
+		queryTag:  o.QueryTag,
 		evolution: evolution{wanted: o.Evolve, leftOver: map[string]bool{}},
 	}
 	s.lifetime, s.close = context.WithCancel(context.Background())
