@@ -29,16 +29,23 @@ type statusReport struct {
 }
 
 type partitionStatus struct {
-	Topic     string        `json:"topic"`
-	Partition int32         `json:"partition"`
-	Position  *int64        `json:"position"`
-	Start     int64         `json:"start"`
-	End       int64         `json:"end"`
-	Lag       int64         `json:"lag"`
-	Host      string        `json:"host,omitzero"`
-	Held      bool          `json:"held"`
-	Hold      *holdStatus   `json:"hold,omitzero"`
-	Accepted  []acceptedGap `json:"accepted_gaps,omitempty"`
+	Topic     string           `json:"topic"`
+	Partition int32            `json:"partition"`
+	Position  *int64           `json:"position"`
+	Start     int64            `json:"start"`
+	End       int64            `json:"end"`
+	Lag       int64            `json:"lag"`
+	Host      string           `json:"host,omitzero"`
+	Held      bool             `json:"held"`
+	Hold      *holdStatus      `json:"hold,omitzero"`
+	Accepted  []acceptedGap    `json:"accepted_gaps,omitempty"`
+	Gathering *gatheringStatus `json:"gathering,omitzero"`
+}
+
+type gatheringStatus struct {
+	RefusedRows int64     `json:"refused_rows"`
+	LoadedTo    int64     `json:"loaded_to"`
+	Until       time.Time `json:"until"`
 }
 
 type holdStatus struct {
@@ -104,6 +111,9 @@ func statusOf(s app.PartitionStatus) partitionStatus {
 	if h := c.Hold; h != nil {
 		status.Hold = &holdStatus{h.Kind, time.UnixMilli(h.Since).UTC(), h.Cause, h.Remedy}
 	}
+	if g := c.Gathering; c.Hold == nil && g.OnTime(c.Offset, time.Now()) {
+		status.Gathering = &gatheringStatus{g.Rows, g.Through, time.UnixMilli(g.Until).UTC()}
+	}
 	for _, gap := range c.Accepted {
 		status.Accepted = append(status.Accepted, acceptedGap{gap.Kind, gap.From, gap.To - 1, time.UnixMilli(gap.At).UTC()})
 	}
@@ -121,6 +131,9 @@ func (r statusReport) print() {
 		position, state := "none", "ok"
 		if p.Position != nil {
 			position = fmt.Sprint(*p.Position)
+		}
+		if g := p.Gathering; g != nil {
+			state = fmt.Sprintf("loaded to %d; %s to be looked up at %s", g.LoadedTo, plural(int(g.RefusedRows), "refused row"), g.Until.Format(time.RFC3339))
 		}
 		if p.Held {
 			state = "held: " + string(p.Hold.Kind)

@@ -67,6 +67,9 @@ func (a *App) Start(ctx context.Context, once bool) (*Run, error) {
 		CommitTimeout: cfg.Destination.CommitTimeout, StopTimeout: stopTimeout,
 		Existing: existing, Once: once,
 	}
+	if cfg.Destination.Snowflake != nil { // to ask SQLite costs nothing
+		options.RefusalInterval = cfg.Destination.RefusalInterval
+	}
 	if b := cfg.DeadLetters.Breaker; b != nil {
 		options.Breaker = pipeline.Breaker{Window: b.Window, MaxFailures: b.MaxFailures}
 	}

@@ -69,8 +69,9 @@ type Checkpoint struct {
 	// Repairing is a repair that was begun. The rows that it has loaded would hide what it has not.
 	Repairing Repairing `json:"repairing,omitzero"`
 	// Replaced are the latest offsets whose rows were deleted, to be loaded again. A backup of that moment lacks them.
-	Replaced Spans    `json:"replaced,omitempty"`
-	Unrouted Unrouted `json:"unrouted,omitzero"`
+	Replaced  Spans     `json:"replaced,omitempty"`
+	Unrouted  Unrouted  `json:"unrouted,omitzero"`
+	Gathering Gathering `json:"gathering,omitzero"`
 	// Lettered is the offset after the last letter that the route took.
 	Lettered int64   `json:"lettered,omitzero"`
 	Revisit  Revisit `json:"revisit,omitzero"`
@@ -198,7 +199,7 @@ func Read(p Position) (Checkpoint, error) {
 func (c Checkpoint) Position() (Position, error) {
 	sheds := []func(){
 		func() { c.Hold = c.Hold.shortened(1000) },
-		func() { c.Failures = nil },
+		func() { c.Failures, c.Gathering = nil, Gathering{} },
 		func() { c.Repairing.Floors, c.Replaced = nil, nil },
 		func() { c.Unrouted.Offsets = c.Unrouted.Offsets.Coarsened(8) },
 		func() { c.Accepted = c.Accepted[max(len(c.Accepted)-1, 0):] },

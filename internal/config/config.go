@@ -54,24 +54,25 @@ type Kafka struct {
 
 // Destination says where rows go. Exactly one of Snowflake and SQLite is set.
 type Destination struct {
-	Table          string                `key:"table" check:"identifier" derived:"from the topic's name" doc:"The table for all rows. It is created if it is missing."`
-	Tables         []TableRule           `key:"tables" doc:"Patterns of topics, each with its table. The first match wins, over 'table'."`
-	TableFrom      string                `key:"table_from" check:"jq" doc:"A jq program that names the table from the transformed document, over 'table' and 'tables'."`
-	Pipe           string                `key:"pipe" check:"identifier" derived:"the table's default pipe" doc:"A custom Snowflake pipe that copies into 'table'. Spillway then sends every key, and neither creates, alters nor checks against the table."`
-	Columns        []table.Column        `key:"columns" doc:"Types for the columns that Spillway creates, in order, such as 'ID: NUMBER(38,0) NOT NULL'."`
-	Metadata       string                `key:"metadata" default:"kafka_metadata" enum:"kafka_metadata,record_metadata" doc:"The column that says where a row came from: 'KAFKAMETADATA', or 'RECORD_METADATA' in the [shape of Snowflake's Kafka connector](rows.md#the-kafka-connectors-shape)."`
-	MetadataFields []string              `key:"metadata_fields" enum:"key,headers" derived:"both" doc:"Which of 'key' and 'headers' a row's metadata has. '[]' leaves out both."`
-	ContentColumn  string                `key:"content_column" check:"identifier" derived:"a column for each field" doc:"One VARIANT column for the whole document, such as 'RECORD_CONTENT'. Each message is then one row."`
-	NewFields      string                `key:"new_fields" default:"add_column" enum:"add_column,dead_letter,ignore" doc:"What to do with a field that has no column."`
-	ColumnNames    string                `key:"column_names" default:"upper" enum:"upper,snake_case" doc:"How a new column is named: 'createdAt' makes 'CREATEDAT', or 'CREATED_AT'. Columns that exist keep being filled."`
-	InferNumbers   string                `key:"infer_numbers" default:"auto" enum:"auto,float,decimal" doc:"Which type a new numeric column [gets first](values.md#types-of-new-columns), if it holds every value."`
-	InferTimes     bool                  `key:"infer_times" default:"false" doc:"Whether ISO 8601 text makes DATE and timestamp columns, and not VARCHAR."`
-	Epochs         map[string]table.Unit `key:"epochs" doc:"The [unit of numbers](values.md#epochs) in a time column, such as 'CREATED_AT: ms'. Units are 's', 'ms', 'us' and 'ns'."`
-	Retype         string                `key:"retype" default:"auto" enum:"auto,never" doc:"Whether a column whose type Spillway chose [takes a wider one](retype.md) when a value needs it. With 'never', that record is a dead letter."`
-	Validation     string                `key:"validation" default:"client" enum:"client,server" doc:"'server' leaves it to Snowflake to refuse a value. One that it would change is still a dead letter."`
-	CommitTimeout  time.Duration         `key:"commit_timeout" default:"2m" min:"100ms" doc:"How long rows may await their commit before the channel is opened again and they are sent anew. It doubles, up to 8 times, while commits keep missing it."`
-	Snowflake      *Snowflake            `key:"snowflake" doc:"Load into Snowflake. Give exactly one of 'private_key_file', 'token', 'token_file', 'oauth' and 'spcs'."`
-	SQLite         *SQLite               `key:"sqlite" doc:"Load into a local SQLite file."`
+	Table           string                `key:"table" check:"identifier" derived:"from the topic's name" doc:"The table for all rows. It is created if it is missing."`
+	Tables          []TableRule           `key:"tables" doc:"Patterns of topics, each with its table. The first match wins, over 'table'."`
+	TableFrom       string                `key:"table_from" check:"jq" doc:"A jq program that names the table from the transformed document, over 'table' and 'tables'."`
+	Pipe            string                `key:"pipe" check:"identifier" derived:"the table's default pipe" doc:"A custom Snowflake pipe that copies into 'table'. Spillway then sends every key, and neither creates, alters nor checks against the table."`
+	Columns         []table.Column        `key:"columns" doc:"Types for the columns that Spillway creates, in order, such as 'ID: NUMBER(38,0) NOT NULL'."`
+	Metadata        string                `key:"metadata" default:"kafka_metadata" enum:"kafka_metadata,record_metadata" doc:"The column that says where a row came from: 'KAFKAMETADATA', or 'RECORD_METADATA' in the [shape of Snowflake's Kafka connector](rows.md#the-kafka-connectors-shape)."`
+	MetadataFields  []string              `key:"metadata_fields" enum:"key,headers" derived:"both" doc:"Which of 'key' and 'headers' a row's metadata has. '[]' leaves out both."`
+	ContentColumn   string                `key:"content_column" check:"identifier" derived:"a column for each field" doc:"One VARIANT column for the whole document, such as 'RECORD_CONTENT'. Each message is then one row."`
+	NewFields       string                `key:"new_fields" default:"add_column" enum:"add_column,dead_letter,ignore" doc:"What to do with a field that has no column."`
+	ColumnNames     string                `key:"column_names" default:"upper" enum:"upper,snake_case" doc:"How a new column is named: 'createdAt' makes 'CREATEDAT', or 'CREATED_AT'. Columns that exist keep being filled."`
+	InferNumbers    string                `key:"infer_numbers" default:"auto" enum:"auto,float,decimal" doc:"Which type a new numeric column [gets first](values.md#types-of-new-columns), if it holds every value."`
+	InferTimes      bool                  `key:"infer_times" default:"false" doc:"Whether ISO 8601 text makes DATE and timestamp columns, and not VARCHAR."`
+	Epochs          map[string]table.Unit `key:"epochs" doc:"The [unit of numbers](values.md#epochs) in a time column, such as 'CREATED_AT: ms'. Units are 's', 'ms', 'us' and 'ns'."`
+	Retype          string                `key:"retype" default:"auto" enum:"auto,never" doc:"Whether a column whose type Spillway chose [takes a wider one](retype.md) when a value needs it. With 'never', that record is a dead letter."`
+	Validation      string                `key:"validation" default:"client" enum:"client,server" doc:"'server' leaves it to Snowflake to refuse a value. One that it would change is still a dead letter."`
+	CommitTimeout   time.Duration         `key:"commit_timeout" default:"2m" min:"100ms" doc:"How long rows may await their commit before the channel is opened again and they are sent anew. It doubles, up to 8 times, while commits keep missing it."`
+	RefusalInterval time.Duration         `key:"refusal_interval" default:"15m" min:"0s" max:"1h" doc:"How long rows that Snowflake refused are [gathered](cost.md#refused-rows) for one query, so that a trickle of them keeps no warehouse awake. With '0s', each gets its letter at once."`
+	Snowflake       *Snowflake            `key:"snowflake" doc:"Load into Snowflake. Give exactly one of 'private_key_file', 'token', 'token_file', 'oauth' and 'spcs'."`
+	SQLite          *SQLite               `key:"sqlite" doc:"Load into a local SQLite file."`
 }
 
 // SQLite is the embedded destination.

@@ -69,7 +69,7 @@ func TestAMinimalFileIsCompleted(t *testing.T) {
 			Group: "spillway-orders", Start: "earliest", SessionTimeout: 45 * time.Second,
 		},
 		Format:      Format{Type: "json", Key: "text", Tombstones: "skip", Framing: "auto"},
-		Destination: Destination{Metadata: "kafka_metadata", NewFields: "add_column", ColumnNames: "upper", InferNumbers: "auto", Retype: "auto", Validation: "client", CommitTimeout: 2 * time.Minute, SQLite: &SQLite{Path: "/etc/sw/o.db"}},
+		Destination: Destination{Metadata: "kafka_metadata", NewFields: "add_column", ColumnNames: "upper", InferNumbers: "auto", Retype: "auto", Validation: "client", RefusalInterval: 15 * time.Minute, CommitTimeout: 2 * time.Minute, SQLite: &SQLite{Path: "/etc/sw/o.db"}},
 		DeadLetters: DeadLetters{
 			Table: &TableRoute{Name: "PIPELINE_DLQ"}, Retries: 3, Timeout: 30 * time.Second,
 			ParkingLot: ParkingLot{Enabled: true, Dir: "/etc/sw/parking-lot", MaxSize: 1 << 30},

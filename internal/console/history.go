@@ -47,7 +47,7 @@ func (s *Server) sample() {
 	for {
 		progress, now := s.options.Run.Progress(), time.Now()
 		s.stalls.observe(progress.Lanes, now)
-		counts := progress.Counts
+		counts := progress.Flowed
 		s.history.add(point{now.UnixMilli(), counts.Loaded, counts.DeadLettered + counts.Parked, totalLag(progress.Lanes)})
 		if wait.For(s.ctx, sampleEvery) != nil {
 			return
@@ -55,7 +55,9 @@ func (s *Server) sample() {
 	}
 }
 
-func lagOf(lane pipeline.LaneState) int64 { return max(lane.Stable-max(lane.Settled, 0), 0) }
+func lagOf(lane pipeline.LaneState) int64 {
+	return max(lane.Stable-max(lane.Position(time.Now()), 0), 0)
+}
 
 func totalLag(lanes []pipeline.LaneState) (lag int64) {
 	for _, lane := range lanes {

@@ -10,7 +10,7 @@ import (
 
 // No label takes its value from a record, so their number is bounded.
 var (
-	recordsDesc     = describe("records_total", "Records settled, by outcome.", "outcome")
+	recordsDesc     = describe("records_total", "Records that have their place, by outcome.", "outcome")
 	deadLettersDesc = describe("dead_letters_total", "Dead letters kept, in the route or the parking lot.", "stage", "code")
 	retypesDesc     = describe("retypes_total", "Columns that this process has given a wider type by itself.")
 	statementsDesc  = describe("warehouse_statements_total", "Statements submitted to a Snowflake warehouse.")
@@ -18,7 +18,8 @@ var (
 	wireBytesDesc   = describe("sent_compressed_bytes_total", "Bytes of rows that Snowflake acknowledged, as they were sent.")
 	partitionsDesc  = describe("partitions", "Partitions that this process owns.")
 	heldDesc        = describe("partitions_held", "Owned partitions that are not advancing, by kind of hold.", "kind")
-	lagDesc         = describe("lag_records", "Offsets between the settled position and the end of the log, over the owned partitions.", "topic")
+	lagDesc         = describe("lag_records", "Offsets that are not loaded yet, over the owned partitions.", "topic")
+	gatheredDesc    = describe("refused_rows_waiting", "Rows that Snowflake refused, whose letters await the next query.")
 	routeUpDesc     = describe("dead_letter_route_up", "0 while dead letters go to the parking lot.")
 	parkedDesc      = describe("parking_lot_letters", "Letters in this machine's parking lot.")
 	parkedBytesDesc = describe("parking_lot_bytes", "Size of this machine's parking lot.")
@@ -43,10 +44,10 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	}
 
 	progress := m.options.Run.Progress()
-	counter(recordsDesc, progress.Counts.Loaded, "loaded")
-	counter(recordsDesc, progress.Counts.DeadLettered, "dead_lettered")
-	counter(recordsDesc, progress.Counts.Parked, "parked")
-	counter(recordsDesc, progress.Counts.Skipped, "skipped")
+	counter(recordsDesc, progress.Flowed.Loaded, "loaded")
+	counter(recordsDesc, progress.Flowed.DeadLettered, "dead_lettered")
+	counter(recordsDesc, progress.Flowed.Parked, "parked")
+	counter(recordsDesc, progress.Flowed.Skipped, "skipped")
 	for cause, count := range progress.Causes {
 		counter(deadLettersDesc, count, string(cause.Stage), string(cause.Code))
 	}
@@ -57,12 +58,15 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 	counter(wireBytesDesc, billed.WireBytes)
 
 	held, lag := map[checkpoint.HoldKind]int64{checkpoint.HoldOperator: 0}, map[string]int64{}
+	var gathered int64
 	for _, lane := range progress.Lanes {
+		gathered += lane.Gathering.Rows
 		if hold := m.stalls.holdOf(lane, time.Now()); hold != nil {
 			held[hold.Kind]++
 		}
 		lag[lane.Partition.Topic] += lagOf(lane)
 	}
+	gauge(gatheredDesc, gathered)
 	gauge(partitionsDesc, int64(len(progress.Lanes)))
 	for kind, count := range held {
 		gauge(heldDesc, count, string(kind))

@@ -117,7 +117,7 @@ func (s *Server) overview(w http.ResponseWriter, r *http.Request) {
 	own := map[record.Partition]bool{}
 	if o.Running {
 		progress, now := s.options.Run.Progress(), time.Now()
-		o.Counts, o.Waiting, o.Partitions, o.Lag = progress.Counts, membership(progress), len(progress.Lanes), totalLag(progress.Lanes)
+		o.Counts, o.Waiting, o.Partitions, o.Lag = progress.Flowed, membership(progress), len(progress.Lanes), totalLag(progress.Lanes)
 		o.Counts.Add(s.options.Earlier)
 		for _, lane := range progress.Lanes {
 			own[lane.Partition] = true

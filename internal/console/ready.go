@@ -24,8 +24,8 @@ type stalls struct {
 }
 
 type standstill struct {
-	settled int64
-	since   time.Time
+	position int64
+	since    time.Time
 }
 
 func (s *stalls) observe(lanes []pipeline.LaneState, now time.Time) {
@@ -37,8 +37,8 @@ func (s *stalls) observe(lanes []pipeline.LaneState, now time.Time) {
 			continue
 		}
 		last, known := s.waiting[lane.Partition]
-		if !known || last.settled != lane.Settled {
-			last = standstill{lane.Settled, now}
+		if !known || last.position != lane.Position(now) {
+			last = standstill{lane.Position(now), now}
 		}
 		waiting[lane.Partition] = last
 	}
@@ -53,7 +53,7 @@ func (s *stalls) holdOf(lane pipeline.LaneState, now time.Time) *checkpoint.Hold
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	last, known := s.waiting[lane.Partition]
-	if !known || last.settled != lane.Settled || now.Sub(last.since) <= s.patience {
+	if !known || last.position != lane.Position(now) || now.Sub(last.since) <= s.patience {
 		return nil
 	}
 	return &checkpoint.Hold{

@@ -5,7 +5,6 @@ package destination
 import (
 	"context"
 	"errors"
-	"iter"
 	"time"
 
 	"spillway/internal/table"
@@ -41,9 +40,7 @@ type Streams interface {
 	// Peek reads a channel's status without disturbing its writer. It returns
 	// an error that wraps ErrChannelLost if there is no such channel.
 	Peek(ctx context.Context, name ChannelName) (Status, error)
-	// Refusals reads the table's error table, which wakes a warehouse. Entries
-	// may appear some time after the status that counts them.
-	Refusals(ctx context.Context, query RefusalQuery) iter.Seq2[Refusal, error]
+	RefusalReader
 	// QueryLag bounds the time from a commit until queries see its rows.
 	QueryLag() time.Duration
 }
@@ -98,6 +95,7 @@ type RefusalQuery struct {
 
 // A Refusal is a row that the destination acknowledged and then did not store.
 type Refusal struct {
+	Channel    string
 	Row        []byte // the line as it was sent; it may be cut or not be JSON
 	Column     string // the column at fault, if one is named
 	Message    string // may quote the row

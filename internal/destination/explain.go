@@ -30,7 +30,7 @@ type Inquiry struct {
 
 // Explain returns, by the position of each record, what add has made of its refused
 // rows. If it cannot find them all, it returns those that it found, with an operator fault.
-func Explain[T any](ctx context.Context, store Streams, q Inquiry, add func(T, Refusal) T) (map[int64]T, error) {
+func Explain[T any](ctx context.Context, store RefusalReader, q Inquiry, add func(T, Refusal) T) (map[int64]T, error) {
 	deadline := time.Now().Add(q.Patience)
 	for attempt := 1; ; attempt++ {
 		found, rows, err := collect(ctx, store, q, q.Since, add)
@@ -53,7 +53,7 @@ func Explain[T any](ctx context.Context, store Streams, q Inquiry, add func(T, R
 }
 
 // collect reads the error table once, and counts the rows that it found.
-func collect[T any](ctx context.Context, store Streams, q Inquiry, since time.Time, add func(T, Refusal) T) (found map[int64]T, rows int64, err error) {
+func collect[T any](ctx context.Context, store RefusalReader, q Inquiry, since time.Time, add func(T, Refusal) T) (found map[int64]T, rows int64, err error) {
 	found = map[int64]T{}
 	for refusal, err := range store.Refusals(ctx, RefusalQuery{ChannelName: q.ChannelName, Since: since, FromToken: q.After + 1}) {
 		if err != nil {

@@ -21,6 +21,7 @@ type batch struct {
 	judgedAt    time.Time
 	readAfter   time.Time // the same by this process's clock: the columns are read again after it
 	counts      Counts
+	merged      bool  // it has absorbed others, and awaits the query for refused rows
 	failed      []int // the indexes of the records that failed, for the breaker
 
 	letters     []record.Letter // nil once they are durable

@@ -24,6 +24,16 @@ type channel struct {
 	confirmed int64
 	refused   int64   // the error count at confirmed
 	unsettled []int64 // the offset of each of those refusals that is not settled yet
+	// gathered is a later token, and the refusals up to it that have not been asked about. It is zero if there are none.
+	gathered struct{ token, rows int64 }
+}
+
+// committed is the highest token that was seen committed, with the columns unchanged.
+func (c *channel) committed() int64 {
+	if c.gathered.rows > 0 {
+		return c.gathered.token
+	}
+	return c.confirmed
 }
 
 func (s *session) channelIn(table string) destination.ChannelName {
@@ -55,7 +65,7 @@ func (c *channel) waiting() bool { return c.confirmed < c.appended }
 
 // confirm takes note of a trace. Refusals below the settled position are history.
 func (c *channel) confirm(found trace, settled int64) {
-	c.confirmed, c.refused = found.token, found.refused
+	c.confirmed, c.refused, c.gathered.rows = found.token, found.refused, 0
 	c.unsettled = append(c.unsettled, found.offsets...)
 	c.settle(settled)
 }
@@ -111,7 +121,7 @@ func (s *session) append(ctx context.Context, l *load) error {
 	if err != nil {
 		return fmt.Errorf("append offsets %s to %d to %s: %w", l.rows.FirstToken, l.last, c.opened.Table, err)
 	}
-	if !c.waiting() {
+	if c.committed() >= c.appended {
 		s.poller.at = time.Now()
 	}
 	c.appended = l.last

@@ -131,11 +131,15 @@ func (r *recovery) replaceHarmedRows(ctx context.Context) error {
 	if byTables && r.next.Offset > saved.Reached.Next || saved.Repairing.Then > saved.Reached.Next {
 		return nil
 	}
+	// Rows that only awaited the query for refusals are as sound as settled ones, if nothing else is in doubt.
+	if r.decision.Basis != checkpoint.ByGroup || r.next.Offset != saved.Offset || len(r.decision.Repair.Offsets) > 0 {
+		saved.Gathering, r.next.Gathering = checkpoint.Gathering{}, checkpoint.Gathering{}
+	}
 	s, fenced := r.session, time.Now()
 	for name, c := range s.channels {
 		key := checkpoint.TableKey(name)
 		mark := s.saved.Channels[key]
-		offsets := checkpoint.Span{From: s.saved.Offset, To: min(max(c.opened.Token+1, r.next.Offset), s.saved.Reached.Next)}
+		offsets := checkpoint.Span{From: max(saved.Offset, saved.Gathering.Through), To: min(max(c.opened.Token+1, r.next.Offset), s.saved.Reached.Next)}
 		if mark.Columns == 0 || offsets.From >= offsets.To {
 			continue
 		}

@@ -1,7 +1,9 @@
 package pipeline
 
 import (
+	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 )
@@ -18,37 +20,53 @@ type confirmation struct {
 	err    error
 }
 
+// pollDue is zero if there is nothing to ask, or a poll is running.
 func (s *session) pollDue() time.Time {
-	if s.poller.done == nil {
-		for _, c := range s.channels {
-			if c.waiting() {
-				return s.poller.at
-			}
+	switch {
+	case s.poller.done != nil:
+		return time.Time{}
+	case s.mustAsk():
+		return time.Now()
+	}
+	for _, c := range s.channels {
+		if c.committed() < c.appended {
+			return s.poller.at
 		}
+	}
+	if s.turn != nil {
+		return s.turn.at
 	}
 	return time.Time{}
 }
 
-// confirmRows asks what has been committed, and makes letters of what was refused.
+// confirmRows asks what has been committed. Unless refusals are being gathered, it makes letters of them.
 func (s *session) confirmRows(ctx context.Context) {
+	explain := !s.mayGather()
+	if s.mustAsk() {
+		explain = true
+		s.lane.pipeline.timetable.begin(s.turn, time.Now())
+	}
 	waiting := map[*channel]channel{} // copies, as the session goes on
 	for _, c := range s.channels {
-		if c.waiting() {
+		if c.committed() < c.appended || explain && c.waiting() {
 			waiting[c] = *c
 		}
 	}
+	// Lanes that ask about their tables in one order can share the queries.
+	inOrder := slices.SortedFunc(maps.Keys(waiting), func(a, b *channel) int { return cmp.Compare(a.opened.Table, b.opened.Table) })
 	tracer := s.tracer(s.committedSince())
 	done := make(chan confirmation, 1)
 	s.poller.done = done
 	s.background.Go(func() {
 		result := confirmation{traces: map[*channel]trace{}}
 		var moved []*channel
-		for c, snapshot := range waiting {
-			result.traces[c], result.err = tracer.poll(ctx, snapshot)
+		for _, c := range inOrder {
+			snapshot := waiting[c]
+			result.traces[c], result.err = tracer.poll(ctx, snapshot, explain)
 			if result.err != nil {
 				break
 			}
-			if result.traces[c].token > snapshot.confirmed {
+			if result.traces[c].token > snapshot.committed() {
 				moved = append(moved, c)
 			}
 		}
@@ -66,7 +84,11 @@ func (s *session) rowsConfirmed(result confirmation) error {
 	}
 	pause := time.Hour
 	for c, found := range result.traces {
-		if found.token > c.confirmed {
+		switch {
+		case found.token <= c.confirmed:
+		case found.postponed:
+			c.gathered.token, c.gathered.rows = found.token, found.refused-c.refused
+		default:
 			c.confirm(found, s.saved.Offset)
 			s.recount(found)
 			noteLetters(s.saved, found.made)
@@ -74,6 +96,7 @@ func (s *session) rowsConfirmed(result confirmation) error {
 		pause = min(pause, c.writer.PollPause())
 	}
 	s.poller.at = time.Now().Add(pause)
+	s.followTimetable()
 	return nil
 }
 
@@ -85,7 +108,7 @@ func (s *session) recount(found trace) {
 			b := s.queue[at]
 			b.counts.Loaded--
 			b.counts.addLetter(place)
-			b.failed = append(b.failed, int(min(offset-b.first, b.counts.Read-1)))
+			b.failed = append(b.failed, b.indexOf(offset))
 		}
 	}
 }

@@ -19,6 +19,7 @@
 //	   │
 //	confirmed  Polls show the token committed. If the destination refused rows,    confirm.go
 //	   │       their records are fetched again and become letters.                 trace.go
+//	   │       A trickle of refusals is gathered for one query, while rows go on.  gather.go
 //	   │
 //	settled    The checkpoint moves past the batch. It is committed to the group   session.go
 //	           within a second.

@@ -39,6 +39,7 @@ type lane struct {
 
 	batchBytes int
 	bisection  destination.Bisection
+	ahead      Counts // of the records that await only the query for refused rows
 	stalls     int    // sessions in a row whose commits timed out
 	unlisted   string // a table that had a token, though the checkpoint does not list it
 }
@@ -141,7 +142,10 @@ func (l *lane) run(ctx context.Context) {
 func (l *lane) commitTimeout() time.Duration { return l.opts.CommitTimeout << min(l.stalls, 3) }
 
 func (l *lane) publish(hold *checkpoint.Hold, finished bool) {
-	l.state.Store(&LaneState{Partition: l.partition, Settled: l.position.saved.Offset, Stable: l.position.stable, Hold: hold, Finished: finished})
+	l.state.Store(&LaneState{
+		Partition: l.partition, Settled: l.position.saved.Offset, Stable: l.position.stable, Hold: hold, Finished: finished,
+		Gathering: l.position.saved.Gathering,
+	})
 	if hold != nil || finished {
 		l.pipeline.notify()
 	}

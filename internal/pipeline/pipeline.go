@@ -45,6 +45,8 @@ type Options struct {
 	Breaker Breaker
 	// CommitTimeout is how long rows may await their commit before the channel is reopened.
 	CommitTimeout time.Duration
+	// RefusalInterval is how long refused rows are gathered for one query. With zero, each is explained at once.
+	RefusalInterval time.Duration
 	// StopTimeout bounds the settling of a lane that is asked to stop.
 	StopTimeout time.Duration
 
@@ -93,6 +95,9 @@ type Pipeline struct {
 	letterLogs  *rate.Limiter
 	changed     chan struct{} // a lane has finished or is held
 	refused     chan error    // the group will not have us
+	timetable   timetable
+	refusals    destination.RefusalReader
+	refetching  chan struct{} // bounds how many lanes fetch refused records at once
 
 	mu           sync.Mutex
 	lanes        map[record.Partition]*lane
@@ -101,6 +106,8 @@ type Pipeline struct {
 	expelled     error // why the group was lost, until it is joined again
 	joinFailures int   // in a row
 	counts       Counts
+	ahead        Counts // the sum of the lanes'
+	flowed       Counts // see Progress
 	causes       map[LetterKind]int64
 	unlogged     int
 }
@@ -115,6 +122,12 @@ func New(o Options) *Pipeline {
 		refused:     make(chan error, 1),
 		lanes:       map[record.Partition]*lane{},
 		causes:      map[LetterKind]int64{},
+		timetable:   timetable{interval: o.RefusalInterval},
+		refusals:    o.Store,
+		refetching:  make(chan struct{}, 4),
+	}
+	if o.RefusalInterval > 0 {
+		p.refusals = destination.NewRefusalPool(o.Store, refusalLinger)
 	}
 	for range cap(p.workbenches) {
 		p.workbenches <- p.newWorkbench()
@@ -231,6 +244,31 @@ func (p *Pipeline) count(settled Counts) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.counts.Add(settled)
+	p.raiseFlowed()
+}
+
+// countAhead replaces the count of the lane's records that await only the query for refused rows.
+func (l *lane) countAhead(ahead Counts) {
+	p, was := l.pipeline, l.ahead
+	if ahead == was {
+		return
+	}
+	l.ahead = ahead
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.ahead.Add(ahead)
+	p.ahead.Add(Counts{-was.Read, -was.Loaded, -was.DeadLettered, -was.Parked, -was.Skipped})
+	p.raiseFlowed()
+}
+
+// raiseFlowed never lowers a count, though a new session gives up the records ahead and reads them again. The caller holds mu.
+func (p *Pipeline) raiseFlowed() {
+	now, was := p.counts, p.flowed
+	now.Add(p.ahead)
+	p.flowed = Counts{
+		max(was.Read, now.Read), max(was.Loaded, now.Loaded), max(was.DeadLettered, now.DeadLettered),
+		max(was.Parked, now.Parked), max(was.Skipped, now.Skipped),
+	}
 }
 
 // keep makes letters durable, and counts and logs them. A failure's message and

@@ -18,12 +18,23 @@ type LaneState struct {
 	Settled   int64 // NoOffset until it is known
 	Stable    int64 // the end of the log when last seen
 	Hold      *checkpoint.Hold
+	Gathering checkpoint.Gathering
 	Finished  bool // with Once: all is settled and committed
+}
+
+// Position is how far rows have come: the settled position, or past it while refusals are gathered.
+func (l LaneState) Position(now time.Time) int64 {
+	if l.Hold == nil && l.Gathering.OnTime(l.Settled, now) {
+		return l.Gathering.Through
+	}
+	return l.Settled
 }
 
 // Progress is a snapshot of a running pipeline.
 type Progress struct {
 	Counts Counts
+	// Flowed adds the records that await only the query for refused rows, less those rows. It never falls.
+	Flowed Counts
 	Causes map[LetterKind]int64 // dead letters written
 	Joined bool
 	// Expelled is why the group was lost since, and nil once it is joined again.
@@ -35,7 +46,7 @@ type Progress struct {
 func (p *Pipeline) Progress() Progress {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	progress := Progress{Counts: p.counts, Causes: maps.Clone(p.causes), Joined: p.joined, Expelled: p.expelled}
+	progress := Progress{Counts: p.counts, Flowed: p.flowed, Causes: maps.Clone(p.causes), Joined: p.joined, Expelled: p.expelled}
 	for _, l := range p.lanes {
 		progress.Lanes = append(progress.Lanes, *l.state.Load())
 	}

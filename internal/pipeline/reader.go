@@ -50,7 +50,7 @@ func (s *session) nextBatchDue() (time.Time, error) {
 func (s *session) knownEnd() int64 { return min(s.lane.position.stable, s.lane.stopAt) }
 
 func (s *session) quietDue() time.Time {
-	if !s.reader.active || s.reader.next >= s.knownEnd() || len(s.queue) > 0 {
+	if !s.reader.active || s.reader.next >= s.knownEnd() || len(s.queue) > 0 && !s.onlyGathers() {
 		return time.Time{}
 	}
 	return s.reader.quietSince.Add(quietProbe)

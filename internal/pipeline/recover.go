@@ -123,7 +123,7 @@ func (r *recovery) resume(ctx context.Context) error {
 		}
 	}
 	if !r.next.Clean && l.position.written == math.MaxInt64 {
-		l.position.inheritedTo = min(r.log.End, r.next.Offset+farthestInherited) - 1
+		l.position.inheritedTo = min(r.log.End, max(r.next.Offset, d.Saved.Gathering.Through)+farthestInherited) - 1
 	}
 	return nil
 }
@@ -227,7 +227,7 @@ func (r *recovery) begin(ctx context.Context) error {
 			s.breaker.waived = r.next.Offset // or the same record would trip it again, for ever
 		}
 	}
-	r.next.Clean = false
+	r.next.Clean, r.next.Gathering = false, checkpoint.Gathering{}
 	if r.next.Hold != nil && (r.next.Hold.Kind.Resumable() || r.next.Offset >= r.log.Stable) {
 		l.logger.Info("partition moves again", "settled", r.next.Offset)
 		r.next.Hold = nil

@@ -40,6 +40,7 @@ type session struct {
 	channels map[string]*channel // by table
 	columns  columnReader
 	poller   poller
+	turn     *turn // nil unless refusals are gathered for it
 	remaker  remaker
 
 	background  sync.WaitGroup
@@ -111,6 +112,7 @@ func (s *session) run(ctx, remaking context.Context) error {
 		select {
 		case <-timer.C:
 		case <-s.reader.inbox.arrived:
+		case <-s.turnBegun():
 		case <-stopping:
 			s.reader.stop()
 		case kept := <-s.rounds.done:
@@ -153,6 +155,7 @@ func (s *session) step(ctx context.Context) (wake time.Time, err error) {
 		return wake, err
 	}
 	s.settle()
+	s.gather()
 	if reached(s.pollDue()) {
 		s.confirmRows(ctx)
 	}
@@ -201,6 +204,8 @@ func (s *session) settle() {
 	// The error counts must move with the offset, should the session end here.
 	s.markChannels(s.saved)
 	s.saved.Failures, s.uncommitted = s.breaker.settled.encode(), true
+	s.saved.Gathering = checkpoint.Gathering{}
+	s.lane.countAhead(Counts{})
 	s.lane.pipeline.count(counts)
 	s.lane.progressed()
 }
@@ -262,7 +267,7 @@ func (s *session) suspect(err error) error {
 	records, last := 0, int64(record.NoOffset)
 	for _, b := range s.queue {
 		for _, l := range b.loads {
-			if l.attempted && l.last > l.channel.confirmed {
+			if l.attempted && l.last > l.channel.committed() {
 				records, last = records+l.records, max(last, l.last)
 			}
 		}

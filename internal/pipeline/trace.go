@@ -39,6 +39,8 @@ type trace struct {
 	offsets []int64           // of each refused row
 	places  deadletter.Places // of their letters
 	made    deadletter.Places // those of them that are new
+	// postponed is set if there are new refusals, and nobody has asked which they are.
+	postponed bool
 	// unexplained is set if the operator chose to go on without some refusals.
 	unexplained *checkpoint.Hold
 }
@@ -66,6 +68,8 @@ func (r refusedRecord) with(refusal destination.Refusal) refusedRecord {
 const (
 	// errorTableLag is how long entries get to appear before their absence is a hold.
 	errorTableLag = 10 * time.Second
+	// refusalLinger is how long a lane waits for others to share its query.
+	refusalLinger = 250 * time.Millisecond
 	// Refused records this close together are fetched in one read.
 	nearby = 5000
 	// Letters are kept in portions of this many bytes of records,
@@ -78,13 +82,17 @@ func (s *session) tracer(since time.Time) *tracer {
 	return &tracer{s.lane, s.source, s.lane.position.topicID, s.earlier, since.Truncate(time.Millisecond), s.saved.ResetAt, s.saved.Offset}
 }
 
-func (t *tracer) poll(ctx context.Context, c channel) (trace, error) {
-	_, err := c.writer.Poll(ctx)
+// poll asks what a channel has committed, and with explain set, which rows it has refused.
+func (t *tracer) poll(ctx context.Context, c channel, explain bool) (trace, error) {
+	status, err := c.writer.Poll(ctx)
 	switch {
 	case errors.Is(err, destination.ErrStalled):
 		return trace{}, fmt.Errorf("%s has not committed the offsets up to %d: %w", c.opened.Table, c.appended, err)
 	case err != nil:
 		return trace{}, fmt.Errorf("ask what %s has committed: %w", c.opened.Table, err)
+	case !explain:
+		token, err := checkpoint.ParseToken(status.Token)
+		return trace{token: token, refused: status.Refused, postponed: status.Refused > c.refused}, err
 	}
 	return t.trace(ctx, c, false)
 }
@@ -99,7 +107,7 @@ func (t *tracer) trace(ctx context.Context, c channel, lenient bool) (found trac
 		return found, err
 	}
 	query := destination.RefusalQuery{ChannelName: c.writer.Name, Since: time.UnixMilli(t.resetAt)}
-	refusals, err := destination.Explain(ctx, t.lane.opts.Store, destination.Inquiry{
+	refusals, err := destination.Explain(ctx, t.lane.pipeline.refusals, destination.Inquiry{
 		ChannelName: c.writer.Name, Since: c.since(t.resetAt), ResetAt: query.Since,
 		After: c.confirmed, Through: found.token, Rows: status.Refused - c.refused,
 		Patience: errorTableLag, Locate: locateRefusal,
@@ -151,13 +159,14 @@ func (t *tracer) writeLetters(ctx context.Context, query destination.RefusalQuer
 	worker := t.lane.opts.Judge.NewWorker()
 	var records []*record.Record // those of the first offsets
 	for offsets := slices.Sorted(maps.Keys(refusals)); len(offsets) > 0; {
-		if len(records) == 0 {
-			if records, err = t.refetch(ctx, offsets); err != nil {
-				return fmt.Errorf("fetch refused records again: %w", err)
+		// Records that lie far apart share a delivery too, as each may wait seconds for its commit.
+		d, fetched := deadletter.Delivery{Since: t.since}, 0
+		for size := 0; size < traceDocuments && fetched < tracePortion && len(offsets) > 0; offsets, records = offsets[1:], records[1:] {
+			if len(records) == 0 {
+				if records, err = t.refetch(ctx, offsets); err != nil {
+					return fmt.Errorf("fetch refused records again: %w", err)
+				}
 			}
-		}
-		d := deadletter.Delivery{Since: t.since}
-		for size := 0; size < traceDocuments && len(records) > 0; offsets, records = offsets[1:], records[1:] {
 			if records[0] != nil && offsets[0] < t.settled && t.earlier.closed.Expired(records[0]) {
 				continue
 			}
@@ -167,6 +176,7 @@ func (t *tracer) writeLetters(ctx context.Context, query destination.RefusalQuer
 				return err
 			}
 			d.Letters, size = append(d.Letters, letter), size+len(letter.Document)
+			fetched += letter.Record.Size()
 			if letter.Reconstructed {
 				size += refused.size
 			}
@@ -223,6 +233,12 @@ func (t *tracer) reconstruct(ctx context.Context, query destination.RefusalQuery
 
 // refetch returns the records at the first few offsets, with nil for those that are gone.
 func (t *tracer) refetch(ctx context.Context, offsets []int64) (records []*record.Record, err error) {
+	select {
+	case t.lane.pipeline.refetching <- struct{}{}:
+		defer func() { <-t.lane.pipeline.refetching }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 	run := 1
 	for run < len(offsets) && offsets[run]-offsets[run-1] <= nearby {
 		run++

@@ -95,3 +95,12 @@ func TestYAMLIsRefusedThoughItReadsAsProperties(t *testing.T) {
 		t.Errorf("properties with colons give the table %s", got)
 	}
 }
+
+func TestAConnectorWithoutMetadataKeepsKeysAndHeadersOutOfRows(t *testing.T) {
+	if fields := load(t, connector(t, "snowflake.metadata.all", "false")).Destination.MetadataFields; fields == nil || len(fields) > 0 {
+		t.Errorf("without metadata, the fields are %#v", fields)
+	}
+	if fields := load(t, connector(t, "snowflake.metadata.all", "true")).Destination.MetadataFields; fields != nil {
+		t.Errorf("with metadata, the fields are %#v", fields)
+	}
+}

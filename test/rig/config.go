@@ -111,24 +111,25 @@ type Step struct {
 
 // DestinationConfig is the section destination.
 type DestinationConfig struct {
-	Table          string              `json:"table"`
-	Tables         []map[string]string `json:"tables"`
-	TableFrom      string              `json:"table_from"`
-	Pipe           string              `json:"pipe"`
-	Columns        Columns             `json:"columns"`
-	Metadata       string              `json:"metadata"`
-	MetadataFields jsontext.Value      `json:"metadata_fields"`
-	ContentColumn  string              `json:"content_column"`
-	NewFields      string              `json:"new_fields"`
-	InferNumbers   string              `json:"infer_numbers"`
-	Validation     string              `json:"validation"`
-	Retype         string              `json:"retype"`
-	CommitTimeout  string              `json:"commit_timeout"`
-	Snowflake      *SnowflakeConfig    `json:"snowflake"`
-	SQLite         *SQLiteConfig       `json:"sqlite"`
-	InferTimes     bool                `json:"infer_times"`
-	ColumnNames    string              `json:"column_names"`
-	Epochs         map[string]string   `json:"epochs"`
+	Table           string              `json:"table"`
+	Tables          []map[string]string `json:"tables"`
+	TableFrom       string              `json:"table_from"`
+	Pipe            string              `json:"pipe"`
+	Columns         Columns             `json:"columns"`
+	Metadata        string              `json:"metadata"`
+	MetadataFields  jsontext.Value      `json:"metadata_fields"`
+	ContentColumn   string              `json:"content_column"`
+	NewFields       string              `json:"new_fields"`
+	InferNumbers    string              `json:"infer_numbers"`
+	Validation      string              `json:"validation"`
+	Retype          string              `json:"retype"`
+	RefusalInterval string              `json:"refusal_interval"`
+	CommitTimeout   string              `json:"commit_timeout"`
+	Snowflake       *SnowflakeConfig    `json:"snowflake"`
+	SQLite          *SQLiteConfig       `json:"sqlite"`
+	InferTimes      bool                `json:"infer_times"`
+	ColumnNames     string              `json:"column_names"`
+	Epochs          map[string]string   `json:"epochs"`
 }
 
 // Columns are types by name. They are written in the order of their names.

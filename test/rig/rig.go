@@ -101,7 +101,7 @@ func New(t testing.TB, o Options) *Pipeline {
 	p.Config = Config{
 		Name:        name,
 		Kafka:       KafkaConfig{Brokers: p.Kafka.Brokers, Topics: []string{p.Topic}, SessionTimeout: "6s"},
-		Destination: DestinationConfig{Table: Table, CommitTimeout: "5s"},
+		Destination: DestinationConfig{Table: Table, CommitTimeout: "5s", RefusalInterval: "1s"},
 		HTTP:        HTTPConfig{Listen: "off"},
 	}
 	if o.Destination == Snowflake {

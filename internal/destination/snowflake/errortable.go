@@ -28,16 +28,17 @@ func startToken(rows destination.Batch) string {
 }
 
 // Refusals reads the table's error table, which wakes a warehouse.
-func (s *Store) Refusals(ctx context.Context, query destination.RefusalQuery) iter.Seq2[destination.Refusal, error] {
+func (s *Store) Refusals(ctx context.Context, queries ...destination.RefusalQuery) iter.Seq2[destination.Refusal, error] {
 	return func(yield func(destination.Refusal, error) bool) {
-		st, found := s.refusalStatement(query), false
+		name := queries[0].Table
+		st, found := s.refusalStatement(name, queries), false
 		var failure error
 		for row, err := range s.query(ctx, st) {
 			failure = err
 			if err != nil {
 				break
 			}
-			if s.hasOwnPipe(query.Table) && !s.isPipe(row[6].String) {
+			if s.hasOwnPipe(name) && !s.isPipe(row[6].String) {
 				continue // another pipe's channel of the same name
 			}
 			found = true
@@ -46,42 +47,55 @@ func (s *Store) Refusals(ctx context.Context, query destination.RefusalQuery) it
 			}
 		}
 		if !found {
-			failure = s.explainNoRefusals(ctx, query.Table, st, failure)
+			failure = s.explainNoRefusals(ctx, name, st, failure)
 		}
 		if failure != nil {
-			yield(destination.Refusal{}, fmt.Errorf("read the error table of %s: %w", s.qualified(query.Table), failure))
+			yield(destination.Refusal{}, fmt.Errorf("read the error table of %s: %w", s.qualified(name), failure))
 		}
 	}
 }
 
-func (s *Store) refusalStatement(query destination.RefusalQuery) statement {
-	const firstToken = `error_metadata:details:offset_token_lower_bound::STRING`
-	const lastToken = `error_metadata:details:offset_token_upper_bound::STRING`
-	st := statement{
+// These read an entry of an error table.
+const (
+	entryChannel    = `UPPER(error_metadata:details:channel_name::STRING)`
+	entryFirstToken = `error_metadata:details:offset_token_lower_bound::STRING`
+	entryLastToken  = `error_metadata:details:offset_token_upper_bound::STRING`
+)
+
+func (s *Store) refusalStatement(name string, queries []destination.RefusalQuery) statement {
+	var conditions, args []string
+	for _, query := range queries {
+		condition, its := refusalCondition(query)
+		conditions, args = append(conditions, "("+condition+")"), append(args, its...)
+	}
+	return statement{
 		text: `SELECT error_data:"$1"::STRING, error_metadata:details:error_data_content_type::STRING,` +
 			` error_metadata:error_source::STRING, error_metadata:error_message::STRING,` +
-			` ` + firstToken + `, ` + lastToken +
-			`, error_metadata:details:pipe_name::STRING` +
-			` FROM ERROR_TABLE(` + s.qualified(query.Table) + `)` +
-			` WHERE UPPER(error_metadata:details:channel_name::STRING) = ?`,
-		args:        []string{strings.ToUpper(query.Channel)},
+			` ` + entryFirstToken + `, ` + entryLastToken +
+			`, error_metadata:details:pipe_name::STRING, ` + entryChannel +
+			` FROM ERROR_TABLE(` + s.qualified(name) + `)` +
+			` WHERE ` + strings.Join(conditions, " OR ") + ` ORDER BY "TIMESTAMP"`,
+		args:        args,
 		onWarehouse: true,
-		remedy: askAdministrator(s.grant("SELECT, SELECT ERROR TABLE ON TABLE "+s.qualified(query.Table))) +
+		remedy: askAdministrator(s.grant("SELECT, SELECT ERROR TABLE ON TABLE "+s.qualified(name))) +
 			" If the table has a masking, row access or projection policy, the role also needs READ UNREDACTED ERROR TABLE.",
 	}
+}
+
+func refusalCondition(query destination.RefusalQuery) (condition string, args []string) {
+	condition, args = entryChannel+` = ?`, []string{strings.ToUpper(query.Channel)}
 	if !query.Since.IsZero() {
-		st.text += ` AND (DATE_PART(EPOCH_MILLISECOND, "TIMESTAMP") >= ?::NUMBER` +
-			` OR TRY_TO_NUMBER(SPLIT_PART(` + firstToken + `, '` + sinceMark + `', 2)) >= ?::NUMBER)`
+		condition += ` AND (DATE_PART(EPOCH_MILLISECOND, "TIMESTAMP") >= ?::NUMBER` +
+			` OR TRY_TO_NUMBER(SPLIT_PART(` + entryFirstToken + `, '` + sinceMark + `', 2)) >= ?::NUMBER)`
 		since := strconv.FormatInt(query.Since.UnixMilli(), 10)
-		st.args = append(st.args, since, since)
+		args = append(args, since, since)
 	}
 	if query.FromToken > 0 {
 		// An entry without a decimal token is not known to be lower, so it stays.
-		st.text += ` AND COALESCE(TRY_TO_NUMBER(` + lastToken + `) >= ?::NUMBER, TRUE)`
-		st.args = append(st.args, strconv.FormatInt(query.FromToken, 10))
+		condition += ` AND COALESCE(TRY_TO_NUMBER(` + entryLastToken + `) >= ?::NUMBER, TRUE)`
+		args = append(args, strconv.FormatInt(query.FromToken, 10))
 	}
-	st.text += ` ORDER BY "TIMESTAMP"`
-	return st
+	return condition, args
 }
 
 func readRefusal(row destination.Row) destination.Refusal {
@@ -91,7 +105,7 @@ func readRefusal(row destination.Row) destination.Refusal {
 		line, _ = base64.StdEncoding.DecodeString(row[0].String)
 	}
 	first, _, _ := strings.Cut(row[4].String, sinceMark)
-	return destination.Refusal{Row: line, Column: row[2].String, Message: row[3].String, FirstToken: first, LastToken: row[5].String}
+	return destination.Refusal{Channel: row[7].String, Row: line, Column: row[2].String, Message: row[3].String, FirstToken: first, LastToken: row[5].String}
 }
 
 // explainNoRefusals asks the table why its error table gave nothing: how

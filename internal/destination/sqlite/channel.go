@@ -99,8 +99,21 @@ func (s *Store) Peek(ctx context.Context, name destination.ChannelName) (destina
 	return state.Status, s.explain(onChannel("read", name), err)
 }
 
-// Refusals yields the channel's refused rows, oldest first.
-func (s *Store) Refusals(ctx context.Context, query destination.RefusalQuery) iter.Seq2[destination.Refusal, error] {
+// Refusals yields each channel's refused rows, oldest first.
+func (s *Store) Refusals(ctx context.Context, queries ...destination.RefusalQuery) iter.Seq2[destination.Refusal, error] {
+	return func(yield func(destination.Refusal, error) bool) {
+		for _, query := range queries {
+			for r, err := range s.refusalsOf(ctx, query) {
+				r.Channel = query.Channel
+				if !yield(r, err) || err != nil {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Store) refusalsOf(ctx context.Context, query destination.RefusalQuery) iter.Seq2[destination.Refusal, error] {
 	const statement = `
 		SELECT line, column_name, message, first_token, last_token FROM _spillway_refusals
 		WHERE channel = (SELECT id FROM _spillway_channels WHERE marker = ` + markerOf + ` AND name = ?2)
