@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"spillway/internal/checkpoint"
 	"spillway/internal/config"
 	"spillway/internal/pipeline"
 )
@@ -51,6 +52,25 @@ func TestAPartitionIsStalledOnlyWhileItsBacklogStandsStill(t *testing.T) {
 		{730, 12, 12, false}, {900, 12, 12, false},
 	} {
 		lane, now := pipeline.LaneState{Settled: step.settled, Stable: step.stable}, start.Add(time.Duration(step.second)*time.Second)
+		s.observe([]pipeline.LaneState{lane}, now)
+		if hold := s.holdOf(lane, now); (hold != nil) != step.stalled {
+			t.Errorf("%+v: got the hold %v", step, hold)
+		}
+	}
+}
+
+func TestGatheredRefusalsAreNoStallUntilTheirQueryIsOverdue(t *testing.T) {
+	s, start := stalls{patience: time.Minute}, time.Now()
+	for _, step := range []struct {
+		minute          int
+		through, stable int64
+		stalled         bool
+	}{
+		{0, 9, 12, false}, {2, 12, 20, false}, {4, 12, 20, true}, // rows must go on
+		{5, 20, 20, false}, {16, 20, 20, false}, {18, 20, 20, false}, {20, 20, 20, true},
+	} {
+		gathering := checkpoint.Gathering{Through: step.through, Rows: 1, Until: start.Add(15 * time.Minute).UnixMilli()}
+		lane, now := pipeline.LaneState{Settled: 5, Stable: step.stable, Gathering: gathering}, start.Add(time.Duration(step.minute)*time.Minute)
 		s.observe([]pipeline.LaneState{lane}, now)
 		if hold := s.holdOf(lane, now); (hold != nil) != step.stalled {
 			t.Errorf("%+v: got the hold %v", step, hold)

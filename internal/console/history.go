@@ -55,13 +55,13 @@ func (s *Server) sample() {
 	}
 }
 
-func lagOf(lane pipeline.LaneState) int64 {
-	return max(lane.Stable-max(lane.Position(time.Now()), 0), 0)
+func lagOf(lane pipeline.LaneState, now time.Time) int64 {
+	return max(lane.Stable-max(lane.Position(now), 0), 0)
 }
 
 func totalLag(lanes []pipeline.LaneState) (lag int64) {
 	for _, lane := range lanes {
-		lag += lagOf(lane)
+		lag += lagOf(lane, time.Now())
 	}
 	return lag
 }

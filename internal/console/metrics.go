@@ -64,7 +64,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		if hold := m.stalls.holdOf(lane, time.Now()); hold != nil {
 			held[hold.Kind]++
 		}
-		lag[lane.Partition.Topic] += lagOf(lane)
+		lag[lane.Partition.Topic] += lagOf(lane, time.Now())
 	}
 	gauge(gatheredDesc, gathered)
 	gauge(partitionsDesc, int64(len(progress.Lanes)))

@@ -33,7 +33,7 @@ func (s *stalls) observe(lanes []pipeline.LaneState, now time.Time) {
 	defer s.mu.Unlock()
 	waiting := map[record.Partition]standstill{}
 	for _, lane := range lanes {
-		if lane.Hold != nil || lagOf(lane) == 0 {
+		if lane.Hold != nil || lagOf(lane, now) == 0 {
 			continue
 		}
 		last, known := s.waiting[lane.Partition]

@@ -48,6 +48,9 @@ func TestNothingIsLostOrDoubled(t *testing.T) {
 	played := 0
 	t.Cleanup(func() {
 		t.Logf("seed %d, all worlds:\n%s", *seed, total)
+		if played == len(settings) && !t.Failed() && total[gatherings] == 0 {
+			t.Error("no refusal had to wait for its query")
+		}
 		for _, op := range operations {
 			if played == len(settings) && !t.Failed() && total["operation: "+op.name] == 0 {
 				t.Errorf("no operator came to %s", op.name)
@@ -102,6 +105,7 @@ const (
 	freezes        = "freezes"
 	faultsBegun    = "faults"
 	operationsDone = "operations"
+	gatherings     = "times that refusals were gathered"
 	lost           = "lost"
 	doubled        = "doubled"
 	fieldless      = "rows that lack a field"

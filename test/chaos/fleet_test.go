@@ -199,6 +199,8 @@ func (f *fleet) readLog(m *machine) {
 			f.seen.evicted = true
 		case strings.Contains(line, "route is failing"):
 			m.routeDown, f.seen.routeDown = true, true
+		case strings.Contains(line, "letters are made at the next query"):
+			f.tally[gatherings]++
 		case strings.Contains(line, "route is back"):
 			m.routeDown = false
 		case strings.Contains(line, "route cannot be read"):

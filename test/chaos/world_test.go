@@ -138,7 +138,7 @@ func (w *world) configure() {
 	c.DeadLetters.Retries, c.DeadLetters.Timeout = new(int(*seed+uint64(w.number)+1)%2), "3s"
 	c.Format.Tombstones = pick(w, []string{"skip", "dead_letter"})
 	if w.serverChecks {
-		c.Destination.Validation = "server"
+		c.Destination.Validation, c.Destination.RefusalInterval = "server", "2s"
 	}
 	if w.smallLot {
 		c.DeadLetters.ParkingLot.MaxSize = "16KiB"

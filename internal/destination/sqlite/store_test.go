@@ -261,7 +261,7 @@ func TestVersion1BookkeepingStaysTheSame(t *testing.T) {
 	if _, status := openChannel(t, old); status != (destination.Status{Token: "41", Refused: 1, Created: 1772600767000}) {
 		t.Errorf("status %+v", status)
 	}
-	if got := fmt.Sprintf("%q", refusals(t, old)); got != `[{"{}" "ID" "no value" "40" "41"}]` {
+	if got := fmt.Sprintf("%q", refusals(t, old)); got != `[{"A" "{}" "ID" "no value" "40" "41"}]` {
 		t.Errorf("refusals %s", got)
 	}
 
