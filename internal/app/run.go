@@ -66,6 +66,7 @@ func (a *App) Start(ctx context.Context, once bool) (*Run, error) {
 		Start:         checkpoint.Start(cfg.Kafka.Start),
 		CommitTimeout: cfg.Destination.CommitTimeout, StopTimeout: stopTimeout,
 		Existing: existing, Once: once,
+		CanQuery: (&queryChecks{app: a, answers: map[string]queryCheck{}}).canQuery,
 	}
 	if cfg.Destination.Snowflake != nil { // to ask SQLite costs nothing
 		options.RefusalInterval = cfg.Destination.RefusalInterval

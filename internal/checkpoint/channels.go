@@ -22,11 +22,13 @@ func (r *resumption) checkChannels() {
 		switch {
 		case r.Saved.Repairing.Then != 0 && mark.Token == record.NoOffset && c.Token != record.NoOffset && c.Token+1 < r.Saved.Offset:
 			// The channel had no token when the repair began, and a repair sets none so low: a restore has brought it back.
+			r.doubtLetters(c.Token)
 			r.compare(c.Table, c.Token, mark, false)
 		case listed && mark.Created == c.Created && c.Token >= mark.Token && !c.Retired:
 			r.Repair.Floors[TableKey(c.Table)] = max(c.Token+1, r.Saved.Offset)
 			r.noteAhead(c.Table, c.Token)
 		case c.Token != record.NoOffset:
+			r.doubtLetters(c.Token)
 			r.compare(c.Table, c.Token, mark, listed)
 		case r.Recreated, !listed && r.facts.ByContent:
 		case r.isEmpty(c, mark) && mark.Created != c.Created:
@@ -183,8 +185,10 @@ func (r *resumption) askTable(c Channel, mark Mark, listed bool) {
 	}
 	if r.isSameTable(c, mark) {
 		mark.Token = record.NoOffset // rows that it lacks below the position were deleted on purpose
-	} else if mark.Token == record.NoOffset && r.Saved.Repairing.Then != 0 {
-		listed = false // until a repair has moved the tokens, the mark of a new channel vouches for nothing
+	} else {
+		r.doubtLetters(loaded)
+		// Until a repair has moved the tokens, the mark of a new channel vouches for nothing.
+		listed = listed && (mark.Token != record.NoOffset || r.Saved.Repairing.Then == 0)
 	}
 	r.compare(c.Table, loaded, mark, listed)
 	r.repair(doubt)

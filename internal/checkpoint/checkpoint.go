@@ -71,6 +71,7 @@ type Checkpoint struct {
 	// Replaced are the latest offsets whose rows were deleted, to be loaded again. A backup of that moment lacks them.
 	Replaced  Spans     `json:"replaced,omitempty"`
 	Unrouted  Unrouted  `json:"unrouted,omitzero"`
+	Owed      Owed      `json:"owed,omitzero"`
 	Gathering Gathering `json:"gathering,omitzero"`
 	// Lettered is the offset after the last letter that the route took.
 	Lettered int64   `json:"lettered,omitzero"`
@@ -208,6 +209,7 @@ func (c Checkpoint) Position() (Position, error) {
 		func() { c.Hold, c.Parked = c.Hold.shortened(60), newestParked(c.Parked, 1) },
 		func() { c.Channels = c.Channels.withoutTables() },
 		func() { c.Earlier, c.Routes = c.Earlier[max(len(c.Earlier)-2, 0):], c.Routes[max(len(c.Routes)-2, 0):] },
+		func() { c.Owed = c.Owed.roughly() },
 	}
 	for {
 		body, err := json.Marshal(c, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))

@@ -20,7 +20,7 @@ func Reset(d Decision, f Facts, to int64) Decision {
 		Revisit: Revisit{To: f.Log.End, OnlyPurged: true},
 	}
 	if d.Unread != record.NoOffset {
-		r.Next.First = min(d.Saved.First, to)
+		r.Next.First, r.Next.Owed = min(d.Saved.First, to), d.Saved.Owed.before(min(d.Unread, to))
 		if to > d.Unread {
 			r.Next.Accept(Gap{Kind: GapReset, From: d.Unread, To: to, At: f.Now.UnixMilli()})
 		}

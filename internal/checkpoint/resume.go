@@ -28,6 +28,10 @@ type Decision struct {
 	Next Checkpoint
 	// Retire clears the tokens of channels that the partition leaves, so that nobody trusts them again.
 	Retire []record.Source
+	// Owed are records that rows have passed, and that get a letter unless they have one.
+	Owed Spans
+	// Unvouched are offsets of which nobody knows whether their letters were stored. Those that have no place and fail today get one.
+	Unvouched Spans
 	// Repair gives the records before the position their places.
 	Repair Repair
 	// Seed moves every token up to the position.
@@ -122,6 +126,7 @@ func Resume(f Facts) Decision {
 		r.checkChannels, // channels.go
 		r.finishRepair,
 		r.findPosition, // start.go
+		r.collectOwed,  // owed.go
 		r.checkRetention,
 	} {
 		step()

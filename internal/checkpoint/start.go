@@ -118,6 +118,7 @@ func (r *resumption) followTables() {
 				"the group's offset is lost or was moved back, and with table_from the tokens cannot replace it; the highest is %d", last))
 		}
 	}
+	r.doubtLetters(last)
 	r.moveTo(last + 1)
 	r.revisit()
 }

@@ -110,6 +110,9 @@ func (k *Keeper) LongestWrite() time.Duration {
 // Overlaps reports whether calls of Keep for one source may overlap. They may not where the route shows their order.
 func (k *Keeper) Overlaps() bool { return !k.route.Traits().Ordered }
 
+// Slow reports whether a letter takes seconds to become durable, as in Snowflake, and not milliseconds.
+func (k *Keeper) Slow() bool { return k.route.Traits().Lag > 0 }
+
 func (k *Keeper) write(ctx context.Context, d Delivery, unsure bool) (Unfit, error) {
 	if d.Vet != nil {
 		// If the route is down, that is the cause to report.

@@ -16,6 +16,8 @@ type SQL interface {
 	Query(ctx context.Context, statement string, args ...string) iter.Seq2[Row, error]
 	// Exec runs an UPDATE or a DELETE and returns the number of rows changed.
 	Exec(ctx context.Context, statement string, args ...string) (int64, error)
+	// Queryable fails if a query of one of the tables would, for want of a warehouse or a grant. It wakes no warehouse.
+	Queryable(ctx context.Context, tables []string) error
 	Dialect() Dialect
 }
 

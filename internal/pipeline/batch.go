@@ -131,7 +131,7 @@ func (s *session) sort(b *batch, bench *workbench, verdicts []judge.Verdict) {
 			s.breaker.judged.add(false)
 			b.counts.Skipped++
 		case covered:
-			// By invariant 2 it is a row, or its letter is somewhere we cannot see.
+			// The recovery has made the letters that were owed, so it is a row, or its letter is somewhere we cannot see (invariant 2).
 			s.breaker.judged.add(false)
 			b.counts.Loaded++
 		case !s.breaker.judged.admit(failure != nil && r.Offset != s.breaker.waived):
@@ -161,6 +161,7 @@ func (s *session) trip(offset int64, code record.Code) {
 
 func (s *session) enqueue(b *batch) {
 	s.reader.inbox.charge(b.size())
+	s.rounds.add(b)
 	s.queue, s.reader.next = append(s.queue, b), b.next
 	if s.reader.next >= s.lane.stopAt {
 		s.reader.stop()

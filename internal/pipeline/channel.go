@@ -85,9 +85,7 @@ func (s *session) markChannels(saved *checkpoint.Checkpoint) {
 
 // appendRows appends the batches whose turn has come.
 func (s *session) appendRows(ctx context.Context) error {
-	// Invariant 2: once the token passes a record, nobody reads it again. So a
-	// batch waits until its letters, and those of all before it, are durable.
-	for ; s.sent < len(s.queue) && len(s.queue[s.sent].letters) == 0 && !s.awaitsColumns(s.queue[s.sent]); s.sent++ {
+	for ; s.sent < s.cleared && !s.awaitsColumns(s.queue[s.sent]); s.sent++ {
 		b := s.queue[s.sent]
 		for i := range b.loads {
 			if err := s.append(ctx, &b.loads[i]); err != nil {

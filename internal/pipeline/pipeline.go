@@ -40,6 +40,8 @@ type Options struct {
 	Judge      *judge.Judge
 	Keeper     *deadletter.Keeper
 	Logger     *slog.Logger
+	// CanQuery reports whether a reconcile could ask these tables and the route what they have. It wakes no warehouse.
+	CanQuery func(ctx context.Context, tables []string) bool
 
 	Start   checkpoint.Start
 	Breaker Breaker

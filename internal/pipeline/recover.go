@@ -33,7 +33,8 @@ func (s *session) recover(ctx context.Context) error {
 	r := recovery{session: s, lane: s.lane, opts: s.opts}
 	for _, step := range []func(context.Context) error{
 		r.claim, r.checkBreaker, r.resume, r.findOtherNames, r.leaveChannels,
-		r.recallLetters, r.explainRefusals, r.replaceHarmedRows, r.repairRows, r.repairLetters, r.noteParked, r.remakeNow, r.takeWitnesses, r.begin,
+		r.recallLetters, r.makeOwedLetters, r.makeUnvouchedLetters, r.explainRefusals,
+		r.replaceHarmedRows, r.repairRows, r.repairLetters, r.noteParked, r.remakeNow, r.takeWitnesses, r.begin,
 	} {
 		if err := step(ctx); err != nil {
 			return err
@@ -156,6 +157,10 @@ func (r *recovery) recallLetters(ctx context.Context) error {
 			from, needed = min(from, c.confirmed+1), true
 		}
 	}
+	if owed := r.decision.Owed; len(owed) > 0 {
+		from = min(from, owed[0].From)
+	}
+	needed = needed || len(s.saved.Owed.Offsets) > 0 // the read-back also fences letters that are still on their way
 	if !needed && r.next.Offset > r.lane.position.inheritedTo {
 		e.since = time.Now()
 	}

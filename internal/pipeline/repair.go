@@ -173,7 +173,7 @@ func (r *recovery) repairLetters(ctx context.Context) error {
 	}
 	from := highest + 1
 	if highest == record.NoOffset {
-		// A channel without a token has more likely expired. Letters are stored before later rows, so look past the last row.
+		// A channel without a token has more likely expired. Had the table been restored too, the letters before its last row were seen to.
 		for _, mark := range r.decision.Saved.Channels {
 			from = max(from, mark.Token+1)
 		}

@@ -35,7 +35,10 @@ type session struct {
 	reader   reader
 	breaker  breakerState
 	queue    []*batch // judged and not yet settled, oldest first
-	sent     int      // how many of them are appended
+	cleared  int      // how many of them need not wait for letters
+	sent     int      // and how many of those are appended
+	owing    []*batch // the cleared ones whose letters are not durable yet
+	owedMore bool     // the group's checkpoint does not list them all
 	rounds   rounds
 	channels map[string]*channel // by table
 	columns  columnReader
@@ -77,6 +80,7 @@ func (l *lane) runSession(ctx context.Context) error {
 	s.reader.stop()
 	// Letters on their way must arrive before the next session looks for them.
 	s.background.Wait()
+	s.endRounds()
 	s.reader.inbox.release()
 	if err == nil {
 		err = s.remakeLast(ctx)
@@ -143,6 +147,7 @@ func (s *session) step(ctx context.Context) (wake time.Time, err error) {
 	}
 	if err == nil {
 		s.readColumns(ctx) // beside the commit and the letters
+		s.clearBatches(ctx)
 	}
 	if err == nil && s.commitFirst {
 		err = s.commit(ctx)
@@ -150,7 +155,9 @@ func (s *session) step(ctx context.Context) (wake time.Time, err error) {
 	if err != nil {
 		return wake, err
 	}
-	s.keepLetters(ctx)
+	if reached(s.roundDue()) {
+		s.keepLetters(ctx)
+	}
 	if err := s.appendRows(ctx); err != nil {
 		return wake, err
 	}
@@ -167,7 +174,7 @@ func (s *session) step(ctx context.Context) (wake time.Time, err error) {
 
 	due, err = s.nextBatchDue()
 	wake = s.commitDue()
-	for _, t := range []time.Time{due, s.quietDue(), s.pollDue(), s.remakeDue()} {
+	for _, t := range []time.Time{due, s.quietDue(), s.roundDue(), s.pollDue(), s.remakeDue()} {
 		if !t.IsZero() && t.Before(wake) {
 			wake = t
 		}
@@ -183,10 +190,10 @@ func reached(t time.Time) bool { return !t.IsZero() && !t.After(time.Now()) }
 func (s *session) settle() {
 	var counts Counts
 	before := s.saved.Offset
-	for s.sent > 0 && s.queue[0].confirmed() {
+	for s.sent > 0 && len(s.queue[0].letters) == 0 && s.queue[0].confirmed() {
 		b := s.queue[0]
 		s.queue[0] = nil
-		s.queue, s.sent = s.queue[1:], s.sent-1
+		s.queue, s.cleared, s.sent = s.queue[1:], s.cleared-1, s.sent-1
 		counts.Add(b.counts)
 		s.saved.Offset, s.saved.Epoch = b.next, b.epoch
 		s.saved.Last = cmp.Or(b.last, s.saved.Last)
@@ -220,7 +227,7 @@ func (s *session) commitDue() time.Time {
 func (s *session) commit(ctx context.Context) error {
 	s.stamp(s.saved)
 	err := s.lane.commit(ctx, *s.saved)
-	s.uncommitted, s.commitFirst, s.committedAt = false, false, time.Now()
+	s.uncommitted, s.commitFirst, s.owedMore, s.committedAt = false, false, false, time.Now()
 	return err
 }
 
@@ -249,7 +256,7 @@ func (s *session) committedSince() time.Time { return time.UnixMilli(s.saved.Sin
 
 // stamp brings the checkpoint up to date with the session, for a commit.
 func (s *session) stamp(c *checkpoint.Checkpoint) {
-	c.Since = s.lookFrom(c.Offset).UnixMilli()
+	c.Since, c.Owed = s.lookFrom(c.Offset).UnixMilli(), s.owed()
 	s.markChannels(c)
 	if c.Offset >= c.Revisit.To && len(c.Unrouted.Offsets) == 0 { // a drain needs it too
 		c.Revisit = checkpoint.Revisit{}

@@ -56,7 +56,7 @@ func (p *placer) place(ctx context.Context, records []record.Record) error {
 	// This first look fences nobody. It only spares judging what is there.
 	for _, name := range p.task.Tables {
 		err := p.findRows(ctx, name, candidates)
-		if p.task.blind && fault.NeedsOperator(err) {
+		if p.task.Blind && fault.NeedsOperator(err) {
 			p.result.wasBlind, p.task.OnlyLetters, p.task.Tables = true, true, nil
 			break
 		}

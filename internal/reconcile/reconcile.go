@@ -23,6 +23,7 @@ import (
 	"spillway/internal/destination"
 	"spillway/internal/judge"
 	"spillway/internal/record"
+	"spillway/internal/record/fault"
 )
 
 // Options are what a Reconciler works with.
@@ -74,8 +75,8 @@ type Task struct {
 	Doubted string
 	// Prove, if set, is called before rows are deleted, and fails if the task is no longer the caller's.
 	Prove func(context.Context) error
-
-	blind bool // go on without the tables' word, should there be no warehouse
+	// Blind goes on without the word of the tables and the route, should they refuse queries. Only letters are made then.
+	Blind bool
 }
 
 // A Result says what a reconcile did.
@@ -96,7 +97,11 @@ func (r *Reconciler) Run(ctx context.Context, t Task) (Result, error) {
 	}
 	defer r.endTurn()
 	letters := newLetters(t.Partition, t.Checkpoint, t.Offsets.Hull())
-	if err := errors.Join(r.readQueues(ctx, letters, time.Time{}), r.readLedgers(ctx, letters)); err != nil {
+	err := r.readQueues(ctx, letters, time.Time{})
+	if t.Blind && fault.NeedsOperator(err) {
+		err = nil
+	}
+	if err := errors.Join(err, r.readLedgers(ctx, letters)); err != nil {
 		return Result{}, err
 	}
 	return r.run(ctx, t, letters)

@@ -51,7 +51,7 @@ func (r *Reconciler) Remake(ctx context.Context, task Task, drained bool) (parke
 		return nil, result, err
 	}
 	// Among many letters the offsets take in other records. Unless letters are lacking, one of those without a row was deleted on purpose.
-	task.OnlyLetters, task.blind = u.Letters == 0 || drained && found >= u.Letters, true
+	task.OnlyLetters, task.Blind = u.Letters == 0 || drained && found >= u.Letters, true
 	task.Offsets = u.Offsets.Without(checkpoint.Span{To: log.Start})
 	// The records may be old, but their letters were not.
 	task.Expired = u.Letters > 0 && u.Since >= letters.expiredBefore.UnixMilli()

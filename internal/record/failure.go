@@ -46,6 +46,7 @@ const (
 	ColumnCollision Code = "column_collision"
 	InvalidName     Code = "invalid_name"
 	TooManyColumns  Code = "too_many_columns"
+	ReasonLost      Code = "reason_lost"
 
 	RejectedByDestination Code = "rejected_by_destination"
 )

@@ -41,6 +41,7 @@ type entry struct {
 	refusedLate bool
 	hadRow      bool // since the last restore
 	revived     bool // a backup brought back the row that its letter had replaced
+	listed      bool // a checkpoint has had its letter as owed
 	stripped    bool // its row was in the table when a column was dropped
 }
 

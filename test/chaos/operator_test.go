@@ -149,6 +149,7 @@ func (o *operator) stopPipeline() {
 		killAll(o.world)
 	}
 	o.fleet.evictAll()
+	o.oracle.noteListed() // before an operation takes the group away
 }
 
 func (o *operator) backUp() {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"spillway/internal/checkpoint"
 	"spillway/test/rig"
 )
 
@@ -167,7 +168,10 @@ func (o *oracle) checkPromises() {
 	for partition, offset := range o.Kafka.Committed(o.Group(), o.Topic) {
 		o.settled[partition] = max(offset.At, 0)
 	}
-	o.parked = o.places.read()
+	// The rows come first, and the letters last: a letter is listed before a row passes it, and until it is stored.
+	o.places.readTables()
+	o.noteListed()
+	o.parked = o.places.readLetters()
 	maps.DeleteFunc(o.owed, func(e *entry, _ bool) bool { return o.inPlace(e) })
 	for partition, entries := range o.input.byPartition {
 		for at := &o.promised[partition]; *at < len(entries) && entries[*at].offset < o.settled[partition]; *at++ {
@@ -177,8 +181,25 @@ func (o *oracle) checkPromises() {
 			}
 		}
 		for at := &o.passed[partition]; *at < len(entries) && entries[*at].offset < o.places.highestRow[partition]; *at++ {
-			if e := entries[*at]; !e.aborted && e.kind == undecodable && !o.owed[e] && !o.inPlace(e) {
-				o.t.Fatalf("invariant 2: offset %d has a row, but %s has no letter yet", o.places.highestRow[partition], e)
+			if e := entries[*at]; !e.aborted && e.kind == undecodable && !o.owed[e] && !e.listed && !o.inPlace(e) {
+				o.t.Fatalf("invariant 2: offset %d has a row, but %s has no letter yet, and no checkpoint lists it", o.places.highestRow[partition], e)
+			}
+		}
+	}
+}
+
+// noteListed marks the records whose letters the group's checkpoints list as owed. Only Snowflake's table route may owe any.
+func (o *oracle) noteListed() {
+	if !onSnowflake(o.world) || o.RouteKafka != nil {
+		return
+	}
+	for partition, offset := range o.Kafka.Committed(o.Group(), o.Topic) {
+		saved, err := checkpoint.Read(checkpoint.Position{Offset: offset.At, Metadata: offset.Metadata})
+		rig.Check(o.t, err)
+		for _, e := range o.input.byPartition[partition][o.passed[partition]:] {
+			if !e.listed && saved.Owed.Offsets.Has(e.offset) {
+				e.listed = true
+				o.tally["letters that rows went ahead of"]++
 			}
 		}
 	}

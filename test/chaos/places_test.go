@@ -71,12 +71,20 @@ func newPlaces(w *world) *places {
 	return p
 }
 
-// read returns the records that are parked. The lots come before the route, as a
-// drain moves letters that way; the rows come first, for invariant 2.
+// read returns the records that are parked.
 func (p *places) read() (parked map[*entry]bool) {
+	p.readTables()
+	return p.readLetters()
+}
+
+func (p *places) readTables() {
 	for table := range p.files {
 		p.readRows(table)
 	}
+}
+
+// readLetters reads the lots before the route, as a drain moves letters that way.
+func (p *places) readLetters() (parked map[*entry]bool) {
 	parked = p.readLots()
 	if p.routeDown {
 		return parked

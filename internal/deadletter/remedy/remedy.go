@@ -162,6 +162,7 @@ var fixedRemedies = map[record.Code]Remedy{
 	record.TooLarge:              {Advice: "Raise limits.message_size, or trim the record with a --fix. Snowflake takes 4 MiB, compressed, in one request."},
 	record.TooDeep:               {Advice: "Raise limits.depth."},
 	record.TooManyColumns:        {Advice: "Raise limits.columns, or nest the new keys under one with a --fix."},
+	record.ReasonLost:            {Advice: "These passed when their letters were made. Replay them as they are."},
 	record.UnknownSchema:         {Advice: "Register the schema, or point format.registry at the registry that has it."},
 	record.InvalidAvro:           {Advice: "Check the format settings against the producer's. If it wrote JSON, --fix . loads that."},
 	record.InvalidProtobuf:       {Advice: "Check the format settings against the producer's. If it wrote JSON, --fix . loads that."},

@@ -158,3 +158,17 @@ func (s *Store) Warehouse(ctx context.Context) (string, error) {
 	}
 	return name, nil
 }
+
+// Queryable implements destination.SQL.
+func (s *Store) Queryable(ctx context.Context, tables []string) error {
+	if _, err := s.Warehouse(ctx); err != nil {
+		return err
+	}
+	grants, err := s.Grants(ctx)
+	for _, name := range tables {
+		if err == nil {
+			err = grants.OnTable(name, "SELECT")
+		}
+	}
+	return err
+}

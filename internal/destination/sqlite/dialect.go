@@ -1,12 +1,17 @@
 package sqlite
 
 import (
+	"context"
+
 	"spillway/internal/destination"
 	"spillway/internal/table"
 )
 
 // Dialect writes SQLite's side of the shared SQL.
 func (s *Store) Dialect() destination.Dialect { return dialect{} }
+
+// Queryable implements destination.SQL. A file needs no warehouse, and has no grants.
+func (s *Store) Queryable(context.Context, []string) error { return nil }
 
 type dialect struct{}
 
