@@ -36,6 +36,7 @@ func DeleteRows(ctx context.Context, store Store, name string, records []*record
 	shared := map[int64]bool{} // offsets at which another log has rows
 	query := RowQuery{Table: name, Topic: first.Topic, Partitions: []int32{first.Partition}, From: first.Offset, To: records[len(records)-1].Offset + 1}
 	query.ByIndex = len(spared) > 0
+	stays := table.IndexSet(spared)
 	for row, err := range LoadedRows(ctx, store, query) {
 		if err != nil {
 			return err
@@ -44,7 +45,7 @@ func DeleteRows(ctx context.Context, store Store, name string, records []*record
 		switch {
 		case !asked || !record.SameTime(row.Timestamp, timestamp):
 			shared[row.Offset] = true
-		case slices.Contains(spared, int32(row.Index)):
+		case stays[int(row.Index)]:
 		case record.Wrapped(row.Timestamp) != record.Wrapped(timestamp):
 			return fault.WithRemedy(fmt.Errorf("offset %d has a row that may be another program's or an earlier topic's, and no timestamp tells", row.Offset),
 				"Mend those rows by hand.")

@@ -102,9 +102,14 @@ func (p *placer) findRows(ctx context.Context, name string, candidates []*candid
 		if err != nil {
 			return err
 		}
-		if c := at(candidates, row.Offset); c != nil && record.SameTime(row.Timestamp, c.Timestamp) && !slices.Contains(c.present, int32(row.Index)) {
+		if c := at(candidates, row.Offset); c != nil && record.SameTime(row.Timestamp, c.Timestamp) {
 			c.present = append(c.present, int32(row.Index))
 		}
+	}
+	// An earlier look may have found the same rows.
+	for _, c := range candidates {
+		slices.Sort(c.present)
+		c.present = slices.Compact(c.present)
 	}
 	return nil
 }

@@ -64,13 +64,23 @@ func AppendWithIndex(rows, row []byte, index int) []byte {
 // OnlyRow is the index of the row of a record that has no other.
 const OnlyRow = -1
 
+// IndexSet makes a set of rows' indexes, of which a record may have too many to search for each row.
+func IndexSet[I int | int32](indexes []I) map[int]bool {
+	set := make(map[int]bool, len(indexes))
+	for _, index := range indexes {
+		set[int(index)] = true
+	}
+	return set
+}
+
 // RowsWithout returns those of a record's rows whose indexes are not among present.
 func RowsWithout(rows []byte, present []int32) (lines []byte) {
 	if len(present) == 0 {
 		return rows
 	}
+	has := IndexSet(present)
 	for row := range bytes.Lines(rows) {
-		if _, index, _ := OriginOf(row); !slices.Contains(present, int32(index)) {
+		if _, index, _ := OriginOf(row); !has[index] {
 			lines = append(lines, row...)
 		}
 	}

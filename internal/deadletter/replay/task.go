@@ -195,13 +195,15 @@ func (t *task) decide(present []int32, before past) {
 
 // anyIn reports whether the table has a row that the letter stands for.
 func (t *task) anyIn(present []int32) bool {
-	return slices.ContainsFunc(present, func(index int32) bool { return t.rows == nil || slices.Contains(t.rows, int(index)) })
+	listed := table.IndexSet(t.rows)
+	return slices.ContainsFunc(present, func(index int32) bool { return t.rows == nil || listed[int(index)] })
 }
 
 // wholeIn reports whether the table has every row that the letter stands for.
 func (t *task) wholeIn(present []int32, total int) bool {
 	if t.rows != nil {
-		return !slices.ContainsFunc(t.rows, func(index int) bool { return !slices.Contains(present, int32(index)) })
+		has := table.IndexSet(present)
+		return !slices.ContainsFunc(t.rows, func(index int) bool { return !has[index] })
 	}
 	return total > 1 && len(present) == total && int(slices.Max(present)) == total-1
 }
@@ -232,9 +234,10 @@ func (firsts duplicates) first(t *task) *task {
 
 // lacking returns the rows that are wanted, or all if wanted is nil, and not present.
 func lacking(rows []byte, wanted []int, present []int32) (lines []byte) {
+	wants, has := table.IndexSet(wanted), table.IndexSet(present)
 	for row := range bytes.Lines(rows) {
 		_, index, _ := table.OriginOf(row)
-		if (wanted == nil || slices.Contains(wanted, index)) && !slices.Contains(present, int32(index)) {
+		if (wanted == nil || wants[index]) && !has[index] {
 			lines = append(lines, row...)
 		}
 	}
@@ -243,8 +246,9 @@ func lacking(rows []byte, wanted []int, present []int32) (lines []byte) {
 
 // renumber gives rows back the indexes that they had in their record, and drops those present.
 func renumber(rows []byte, indexes []int, present []int32) (lines []byte) {
+	has := table.IndexSet(present)
 	for row := range bytes.Lines(rows) {
-		if !slices.Contains(present, int32(indexes[0])) {
+		if !has[indexes[0]] {
 			lines = table.AppendWithIndex(lines, row, indexes[0])
 		}
 		indexes = indexes[1:]
