@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -108,6 +107,9 @@ func (q *letterQuery) parse(command *cobra.Command) error {
 	return nil
 }
 
+// leastLetterMemory has room for a replay's round, whose size the budget does not change.
+const leastLetterMemory = 128 << 20
+
 // withLetters makes a command's body of work that needs a queue of dead letters.
 func (c *cli) withLetters(q *letterQuery, access func() app.Access, work func(context.Context, *app.Letters) error) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
@@ -116,7 +118,7 @@ func (c *cli) withLetters(q *letterQuery, access func() app.Access, work func(co
 		}
 		if len(q.brokers) == 0 {
 			return c.withApp(access(), func(ctx context.Context, a *app.App, _ []string) error {
-				limitMemory(2 * a.Config.Memory) // a replay holds a round of letters, their rows and the ledger
+				limitMemory(max(a.Config.Memory, leastLetterMemory))
 				letters := a.Letters(ctx, q.from)
 				letters.Own(q.own)
 				defer q.noteLeftAlone(letters)
@@ -184,21 +186,16 @@ func (c *cli) noteEarlierRoutes(command *cobra.Command, l *app.Letters, q *lette
 }
 
 // showCauses is the heart of a plan: how many letters of which kind.
-func showCauses(causes map[deadletter.Cause]int) {
+func showCauses(causes *deadletter.Causes) {
 	const shown = 20
 	plan := newListing(os.Stderr, "LETTERS", "CAUSE")
-	sorted := slices.SortedFunc(maps.Keys(causes), func(a, b deadletter.Cause) int {
-		if causes[a] != causes[b] {
-			return causes[b] - causes[a]
-		}
-		return strings.Compare(deadletter.CauseName(a.Code, a.Column), deadletter.CauseName(b.Code, b.Column))
-	})
-	for _, cause := range sorted[:min(len(sorted), shown)] {
-		plan.add(causes[cause], deadletter.CauseName(cause.Code, cause.Column))
+	commonest, count := causes.Commonest(shown)
+	for _, cause := range commonest {
+		plan.add(cause.Letters, deadletter.CauseName(cause.Code, cause.Column))
 	}
 	plan.flush()
-	if len(sorted) > shown {
-		note("and %d more causes", len(sorted)-shown)
+	if count > shown {
+		note("and %d more causes", count-shown)
 	}
 }
 

@@ -30,7 +30,7 @@ func (f *closeFlags) register(command *cobra.Command, state ledger.State) {
 // closeLetters shows the plan, asks, and acts. Done is the past tense of the verb.
 func (c *cli) closeLetters(l *app.Letters, f *closeFlags, choice app.Choice, question, done string, act func() error) error {
 	selected, closed := choice.Letters.Len(), 0
-	showCauses(choice.Causes)
+	showCauses(&choice.Causes)
 	f.noteLeftAlone(l)
 	if selected == 0 {
 		f.noteEmpty(l)

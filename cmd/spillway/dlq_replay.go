@@ -93,7 +93,7 @@ func (c *cli) replay(ctx context.Context, l *app.Letters, f *replayFlags) error 
 }
 
 func showReplayPlan(l *app.Letters, f *replayFlags, s *app.Replay) {
-	showCauses(s.Causes)
+	showCauses(&s.Causes)
 	f.noteLeftAlone(l)
 	if s.Unsettled > 0 {
 		note("%s must wait until the pipeline has settled their records.", plural(s.Unsettled, "letter"))
@@ -113,7 +113,7 @@ func showReplayPlan(l *app.Letters, f *replayFlags, s *app.Replay) {
 	if unfinished := s.Unfinished; unfinished != nil {
 		note("The replay of %s that %s began at %s is not finished. It is finished first, with its own fix.",
 			plural(unfinished.Letters.Len(), "letter"), unfinished.By, unfinished.At.Format(time.RFC3339))
-	} else if len(s.Causes)+s.Unsettled+s.Unusable == 0 {
+	} else if s.Letters.Len()+s.Unsettled+s.Unusable == 0 {
 		f.noteEmpty(l)
 	}
 }

@@ -11,8 +11,8 @@ import (
 
 // A Choice is letters that an operator is about to close.
 type Choice struct {
-	Letters ledger.IDs
-	Causes  map[deadletter.Cause]int
+	Letters ledger.List
+	Causes  deadletter.Causes
 	// InTopic counts the letters that have a copy in a topic, and Newest is the latest of those.
 	InTopic int
 	Newest  time.Time
@@ -36,7 +36,7 @@ func (l *Letters) PlanClosing(ctx context.Context, filter deadletter.Filter, onl
 
 // Choose lists the selected letters: only the open ones among them, if onlyOpen is set.
 func (l *Letters) Choose(ctx context.Context, filter deadletter.Filter, onlyOpen bool) (Choice, error) {
-	choice := Choice{Causes: map[deadletter.Cause]int{}}
+	var choice Choice
 	l.ownership.strict = true
 	// Closing letters on the strength of a ledger that was not read would mislead.
 	if err := l.Ledger.Sync(ctx); err != nil {
@@ -50,7 +50,7 @@ func (l *Letters) Choose(ctx context.Context, filter deadletter.Filter, onlyOpen
 			continue
 		}
 		choice.Letters.Add(it.ID)
-		choice.Causes[it.Cause()]++
+		choice.Causes.Add(it.Cause())
 		choice.parked = choice.parked || it.Storage == deadletter.InLot
 		if it.Storage == deadletter.InTopic {
 			choice.InTopic++
@@ -64,7 +64,7 @@ func (l *Letters) Choose(ctx context.Context, filter deadletter.Filter, onlyOpen
 
 // Discard closes letters, and keeps their bytes.
 func (l *Letters) Discard(ctx context.Context, choice Choice, reason string) error {
-	return l.Ledger.Write(ctx, ledger.Entry{Kind: ledger.Discarded, Letters: choice.Letters, Reason: reason})
+	return l.Ledger.WriteAbout(ctx, &choice.Letters, ledger.Entry{Kind: ledger.Discarded, Reason: reason})
 }
 
 // Purge erases letters from the table and the parking lot. The ledger hears of
@@ -72,18 +72,16 @@ func (l *Letters) Discard(ctx context.Context, choice Choice, reason string) err
 // short, the letters can be selected and purged again. It counts those that
 // the table keeps for now.
 func (l *Letters) Purge(ctx context.Context, choice Choice, reason string) (notErased int, err error) {
-	var unrecorded ledger.IDs
+	var unrecorded ledger.List
 	for _, id := range choice.Letters.All() {
 		if l.Ledger.Status(id).Purged == nil {
 			unrecorded.Add(id)
 		}
 	}
-	if len(unrecorded) > 0 {
-		if err := l.Ledger.Write(ctx, ledger.Entry{Kind: ledger.Purged, Letters: unrecorded, Reason: reason}); err != nil {
-			return 0, err
-		}
+	if err := l.Ledger.WriteAbout(ctx, &unrecorded, ledger.Entry{Kind: ledger.Purged, Reason: reason}); err != nil {
+		return 0, err
 	}
-	var copies ledger.IDs
+	var copies ledger.List
 	for _, id := range choice.Letters.All() {
 		for _, alias := range l.lineage.aliases(id) {
 			copies.Add(alias)
@@ -98,7 +96,7 @@ func (l *Letters) Purge(ctx context.Context, choice Choice, reason string) (notE
 			return 0, err
 		}
 	}
-	return l.Queue.Erase(ctx, copies, l.Ledger)
+	return l.Queue.Erase(ctx, &copies, l.Ledger)
 }
 
 // retentionReason is what the ledger says of letters that were purged for their age.
@@ -155,7 +153,7 @@ func (l *Letters) sweep(ctx context.Context, filter deadletter.Filter, patience 
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	choice, err := l.Choose(ctx, filter, false)
-	if err != nil || len(choice.Letters) == 0 {
+	if err != nil || choice.Letters.Len() == 0 {
 		return 0, err
 	}
 	_, err = l.Purge(ctx, choice, retentionReason) // Spillway's own letters are never kept

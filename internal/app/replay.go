@@ -54,7 +54,7 @@ func (l *Letters) SampleReplay(ctx context.Context, filter deadletter.Filter) (*
 }
 
 // Empty reports that there is nothing to load.
-func (r *Replay) Empty() bool { return len(r.Letters) == 0 && r.Unfinished == nil }
+func (r *Replay) Empty() bool { return r.Letters.Len() == 0 && r.Unfinished == nil }
 
 // Result is that of a replay that has done nothing yet.
 func (r *Replay) Result() ReplayResult {

@@ -82,7 +82,7 @@ type Report struct {
 	spans   []*span
 	byName  map[record.Partition]*span
 	targets map[target]bool
-	fixes   map[Place]string // nil unless values are compared
+	fixes   *fixes // nil unless values are compared
 }
 
 // A span is a range and its place in the tally.
@@ -105,7 +105,7 @@ type Place struct {
 func Run(ctx context.Context, o Options) (*Report, error) {
 	r := &Report{tally: newTally(), byName: map[record.Partition]*span{}}
 	if o.Values {
-		r.fixes = map[Place]string{}
+		r.fixes = &fixes{numbers: map[string]int64{}}
 	}
 	var total int64
 	for _, rg := range o.Ranges {
@@ -220,7 +220,7 @@ func (r *Report) readLetters(letters iter.Seq2[Sighting, error], targets map[tar
 			targets[target{seen.Table, seen.ID.Topic}] = true
 		}
 		if seen.Fix != "" && r.fixes != nil {
-			r.fixes[s.place(seen.ID.Offset)] = seen.Fix
+			r.fixes.add(s, seen.ID.Offset, seen.Fix)
 		}
 		c.flags |= uint32(seen.Kind)
 		if seen.Partial {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io"
 	"os"
+
+	"spillway/internal/packed"
 )
 
 // A cell is all that is known of one offset.
@@ -73,11 +75,8 @@ func (t *tally) fail(err error) {
 func (t *tally) spill() (err error) {
 	defer clear(t.pages)
 	if t.file == nil {
-		if t.file, err = os.CreateTemp("", "spillway-audit-"); err != nil {
-			return err
-		}
-		// Unlinked, it goes away however the process ends.
-		if err := os.Remove(t.file.Name()); err != nil {
+		t.file, err = packed.TempFile()
+		if err != nil {
 			return err
 		}
 	}

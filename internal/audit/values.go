@@ -161,7 +161,7 @@ func (c *comparer) expect(ctx context.Context, records []record.Record) (byTable
 	for size := 0; judged < len(records) && size < windowBytes; judged++ {
 		r := records[judged]
 		e := &expectation{Place: c.span.place(r.Offset), timestamp: r.Timestamp, key: r.Key}
-		flags, fix := c.report.cell(c.span, r.Offset).flags, c.report.fixes[e.Place]
+		flags, fix := c.report.cell(c.span, r.Offset).flags, c.report.fixes.of(c.span, r.Offset)
 		e.replayed = flags&replayed != 0
 		if fix != "" && flags&partial != 0 {
 			v, err := c.judge(ctx, r, "")

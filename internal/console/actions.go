@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -46,11 +45,10 @@ func (s *Server) plan(ctx context.Context, which selection) (p plan, err error) 
 	err = s.read(ctx, which, func(l *app.Letters, filter deadletter.Filter) error {
 		choice, err := l.PlanClosing(ctx, filter, true)
 		p = plan{Letters: choice.Letters.Len(), Until: which.Until}
-		for c, count := range choice.Causes {
-			p.Causes = append(p.Causes, plannedCause{c.Code, c.Column, count})
+		commonest, _ := choice.Causes.Commonest(mostPlanned)
+		for _, c := range commonest {
+			p.Causes = append(p.Causes, plannedCause{c.Code, c.Column, c.Letters})
 		}
-		slices.SortFunc(p.Causes, func(a, b plannedCause) int { return cmp.Or(b.Count-a.Count, cmp.Compare(a.Column, b.Column)) })
-		p.Causes = p.Causes[:min(len(p.Causes), mostPlanned)]
 		if last := l.Ledger.Unfinished(); last != nil {
 			p.Unfinished = fmt.Sprintf("The replay that %s began at %s is not finished. It is finished first, with its own fix.", last.By, last.At.Format(time.RFC3339))
 		}

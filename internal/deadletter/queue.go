@@ -35,11 +35,11 @@ type Queue interface {
 	Items(ctx context.Context, f *Filter, detail Detail) Items
 	// Count groups as many of the selected letters as it can without reading them, none of
 	// them among leftOut. The others it returns as rest, for the caller to filter and count.
-	// The ids of a group share their hash, so a cause may have several groups.
-	Count(ctx context.Context, f *Filter, leftOut []record.LetterID) (counted []Group, rest Items, err error)
+	// The ids of a group share their hash, so add may get several groups of a cause.
+	Count(ctx context.Context, f *Filter, leftOut []record.LetterID, add func(Group) error) (rest Items, err error)
 	// Erase deletes every copy of the letters, if the queue is Erasable. It counts those
 	// that it keeps because a letter that is not purged would go with them.
-	Erase(ctx context.Context, letters ledger.IDs, states *ledger.Ledger) (kept int, err error)
+	Erase(ctx context.Context, letters *ledger.List, states *ledger.Ledger) (kept int, err error)
 
 	// Retention is how long a letter is kept. It is zero for ever, or if that is unknown.
 	Retention(ctx context.Context) time.Duration

@@ -94,14 +94,12 @@ const MostIDs = 1000
 
 // Summary groups the selected letters by cause, the largest group first.
 func (v *View) Summary(ctx context.Context, f Filter) ([]*Group, error) {
-	counted, rest, err := v.count(ctx, &f)
+	gs := groups{}
+	rest, err := v.count(ctx, &f, gs)
 	if err != nil {
 		return nil, err
 	}
-	gs, lackExamples, traits := groups{}, len(counted) > 0, v.Queue.Traits()
-	for _, g := range counted {
-		gs.add(g)
-	}
+	lackExamples, traits := len(gs) > 0, v.Queue.Traits()
 	for it, err := range rest {
 		if err != nil {
 			return nil, err
@@ -121,54 +119,44 @@ func (v *View) Summary(ctx context.Context, f Filter) ([]*Group, error) {
 
 // count has the queue count what it can. A parked letter may be in the queue too, so
 // the queue must leave those out; if they are too many to name, every letter is read.
-func (v *View) count(ctx context.Context, f *Filter) (counted []Group, rest Items, err error) {
+func (v *View) count(ctx context.Context, f *Filter, into groups) (rest Items, err error) {
 	if v.lotOnly || v.Unfiltered != nil || v.decodesKeys(f) {
-		return nil, v.Items(ctx, *f, Brief), nil
+		return v.Items(ctx, *f, Brief), nil
 	}
 	var parked []record.LetterID
 	for it, err := range v.sift(ctx, f, v.parked()) {
 		if err != nil || len(parked) == MostIDs {
-			return nil, v.Items(ctx, *f, Brief), err
+			return v.Items(ctx, *f, Brief), err
 		}
 		parked = append(parked, it.ID)
 	}
-	counted, rest, err = v.Queue.Count(ctx, f, parked)
-	if err == nil {
-		counted, err = v.owned(ctx, counted)
-	}
-	return counted, v.sift(ctx, f, v.parked(), rest), err
-}
-
-// owned leaves out the groups of letters that do not belong in the view.
-func (v *View) owned(ctx context.Context, counted []Group) (own []Group, err error) {
-	if v.Owns == nil {
-		return counted, nil
-	}
-	for _, g := range counted {
-		ours, err := v.Owns(ctx, g.Example.Source(v.Pipeline))
-		if err != nil {
-			return nil, err
+	rest, err = v.Queue.Count(ctx, f, parked, func(g Group) error {
+		if v.Owns != nil {
+			if ours, err := v.Owns(ctx, g.Example.Source(v.Pipeline)); !ours || err != nil {
+				return err
+			}
 		}
-		if ours {
-			own = append(own, g)
-		}
-	}
-	return own, nil
+		into.add(g)
+		return nil
+	})
+	return v.sift(ctx, f, v.parked(), rest), err
 }
 
 // fetchExamples reads the one letter of each group that a summary shows whole.
 func (v *View) fetchExamples(ctx context.Context, gs groups) error {
-	f, byExample := Filter{State: AllStates}, map[record.LetterID]*Group{}
+	byExample := map[record.LetterID]*Group{}
 	for _, g := range gs {
-		f.IDs, byExample[g.Example] = append(f.IDs, g.Example), g
+		byExample[g.Example] = g
 	}
-	for it, err := range v.Items(ctx, f, WithBytes) {
-		if err != nil {
-			return err
+	for ids := range slices.Chunk(slices.Collect(maps.Keys(byExample)), MostIDs) {
+		for it, err := range v.Items(ctx, Filter{State: AllStates, IDs: ids}, WithBytes) {
+			if err != nil {
+				return err
+			}
+			g := byExample[it.ID]
+			g.Message = it.Reason().Message
+			g.keep(it.Record)
 		}
-		g := byExample[it.ID]
-		g.Message = it.Reason().Message
-		g.keep(it.Record)
 	}
 	return nil
 }

@@ -84,12 +84,12 @@ func (q *Queue) Items(ctx context.Context, f *deadletter.Filter, _ deadletter.De
 }
 
 // Count implements deadletter.Queue. Kafka counts nothing, so every letter is read.
-func (q *Queue) Count(ctx context.Context, f *deadletter.Filter, _ []record.LetterID) ([]deadletter.Group, deadletter.Items, error) {
-	return nil, q.Items(ctx, f, deadletter.Brief), nil
+func (q *Queue) Count(ctx context.Context, f *deadletter.Filter, _ []record.LetterID, _ func(deadletter.Group) error) (deadletter.Items, error) {
+	return q.Items(ctx, f, deadletter.Brief), nil
 }
 
 // Erase implements deadletter.Queue. Kafka cannot delete single records.
-func (q *Queue) Erase(context.Context, ledger.IDs, *ledger.Ledger) (int, error) { return 0, nil }
+func (q *Queue) Erase(context.Context, *ledger.List, *ledger.Ledger) (int, error) { return 0, nil }
 
 // Retention implements deadletter.Queue.
 func (q *Queue) Retention(ctx context.Context) time.Duration {

@@ -25,6 +25,8 @@ type Command struct {
 	Stdin  string
 	Typing bool     // standard input stays open, as while a person thinks
 	Env    []string // added to the test's
+	// Stdout, if set, gets the standard output in place of the Process.
+	Stdout io.Writer
 }
 
 // Run runs a command that needs no pipeline to its end.
@@ -49,6 +51,9 @@ func (c Command) Start(t testing.TB) *Process {
 	}
 	p.command.Env = slices.Concat(os.Environ(), []string{"GORACE=atexit_sleep_ms=0", "AWS_EC2_METADATA_DISABLED=true"}, c.Env)
 	p.command.Stdin, p.command.Stdout, p.command.Stderr = strings.NewReader(c.Stdin), &p.stdout, &p.stderr
+	if c.Stdout != nil {
+		p.command.Stdout = c.Stdout
+	}
 	if c.Typing {
 		p.command.Stdin = nil
 		_, err := p.command.StdinPipe()

@@ -1,6 +1,7 @@
 package foreign
 
 import (
+	"bytes"
 	"context"
 	"crypto/sha256"
 	"iter"
@@ -8,7 +9,7 @@ import (
 
 	"spillway/internal/deadletter"
 	"spillway/internal/deadletter/ledger"
-	"spillway/internal/record"
+	"spillway/internal/packed"
 )
 
 // A Converter turns the letters of one queue, whoever wrote them, back into records, and
@@ -24,8 +25,12 @@ type Converter struct {
 	// HasTable reports whether a table is known for a queue's letters that have no origin.
 	HasTable func(queue string) bool
 
-	values map[record.Address][][sha256.Size]byte // see scattered; nil until needed
+	// values says for each record where sums has the checksum of its letters' value, or severalValues. It is nil until needed.
+	values ledger.Index
+	sums   packed.Log
 }
+
+const severalValues = -1
 
 // An Obstacle is why a letter cannot be loaded.
 type Obstacle int
@@ -80,14 +85,18 @@ func (c *Converter) ours(it *deadletter.Item, parts []Part) bool {
 // Openflow's table has a letter for each row, and its metadata numbers no rows. Once one
 // row of a message is loaded the others would pass for loaded too, so none may be.
 func (c *Converter) scattered(p Part) bool {
-	own := sha256.Sum256(p.Value)
-	return slices.ContainsFunc(c.values[p.Address()], func(sum [sha256.Size]byte) bool { return sum != own })
+	ref, found := c.values.Get(ledger.OfRecord(p.Address()))
+	return found && c.differs(ref, sha256.Sum256(p.Value))
+}
+
+func (c *Converter) differs(ref packed.Ref, sum [sha256.Size]byte) bool {
+	return ref == severalValues || !bytes.Equal(c.sums.Get(ref), sum[:])
 }
 
 // survey notes the different values that letters of rows hold of each record. It reads
 // the whole queue, since a filter may select only one of them.
 func (c *Converter) survey(ctx context.Context) error {
-	values := map[record.Address][][sha256.Size]byte{}
+	values := ledger.Index{}
 	for it, err := range c.Letters.Items(ctx, deadletter.Filter{State: deadletter.AllStates}, deadletter.WithBytes) {
 		if err != nil {
 			return err
@@ -96,8 +105,14 @@ func (c *Converter) survey(ctx context.Context) error {
 			continue
 		}
 		for _, p := range c.Parts(it, nil) {
-			if sum := sha256.Sum256(p.Value); p.HasOrigin && !slices.Contains(values[p.Address()], sum) {
-				values[p.Address()] = append(values[p.Address()], sum)
+			id, sum := ledger.OfRecord(p.Address()), sha256.Sum256(p.Value)
+			ref, found := values.Get(id)
+			switch {
+			case !p.HasOrigin:
+			case !found:
+				values.Put(id, c.sums.Add(sum[:]))
+			case c.differs(ref, sum):
+				values.Put(id, severalValues)
 			}
 		}
 	}

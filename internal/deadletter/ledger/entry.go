@@ -3,7 +3,6 @@
 package ledger
 
 import (
-	"iter"
 	"strings"
 	"time"
 
@@ -112,86 +111,3 @@ func ParseRoute(route string) QueueName {
 	}
 	return QueueName{Topic: strings.TrimPrefix(route, "topic:")}
 }
-
-// A Run is consecutive members of a list that share a series.
-type Run struct {
-	record.Series
-	Offsets []int64 `json:"offsets"`
-}
-
-// IDs is an ordered list of letters, at eight bytes each.
-type IDs []Run
-
-// Add appends a letter.
-func (ids *IDs) Add(id record.LetterID) {
-	if n := len(*ids); n == 0 || (*ids)[n-1].Series != id.Series {
-		*ids = append(*ids, Run{Series: id.Series})
-	}
-	last := &(*ids)[len(*ids)-1]
-	last.Offsets = append(last.Offsets, id.Offset)
-}
-
-// Len counts the letters.
-func (ids IDs) Len() (n int) {
-	for _, run := range ids {
-		n += len(run.Offsets)
-	}
-	return n
-}
-
-// All visits the letters with their places in the list.
-func (ids IDs) All() iter.Seq2[int, record.LetterID] {
-	return func(yield func(int, record.LetterID) bool) {
-		index := 0
-		for _, run := range ids {
-			for _, offset := range run.Offsets {
-				if !yield(index, record.LetterID{Series: run.Series, Offset: offset}) {
-					return
-				}
-				index++
-			}
-		}
-	}
-}
-
-// Set returns the letters as a set.
-func (ids IDs) Set() Set {
-	set := Set{}
-	for _, id := range ids.All() {
-		set.Add(id)
-	}
-	return set
-}
-
-// split cuts the list so that each piece fits a Kafka message of the default
-// size, and with a row for each letter, one request to Snowflake.
-func (ids IDs) split() (pieces []IDs) {
-	const limit = 512 << 10
-	size := limit
-	for _, id := range ids.All() {
-		if size >= limit {
-			pieces, size = append(pieces, nil), 0
-		}
-		pieces[len(pieces)-1].Add(id)
-		size += len(id.Topic) + 100
-	}
-	return pieces
-}
-
-// A Set is a set of letters, at little more than a bit each where they are dense.
-type Set map[record.Series]map[int64]uint64
-
-// Add reports whether the letter is new to the set.
-func (s Set) Add(id record.LetterID) bool {
-	words := s[id.Series]
-	if words == nil {
-		words = map[int64]uint64{}
-		s[id.Series] = words
-	}
-	word, bit := words[id.Offset>>6], uint64(1)<<(id.Offset&63)
-	words[id.Offset>>6] = word | bit
-	return word&bit == 0
-}
-
-// Has reports whether the letter is in the set.
-func (s Set) Has(id record.LetterID) bool { return s[id.Series][id.Offset>>6]&(1<<(id.Offset&63)) != 0 }

@@ -53,11 +53,16 @@ func (l *Ledger) key(id record.LetterID, evenUnproven bool) record.LetterID {
 	return id
 }
 
+func (l *Ledger) marksUnder(key record.LetterID) marks {
+	ref, _ := l.marks.Get(key)
+	return l.journal.marks(ref)
+}
+
 func (l *Ledger) marksOf(id record.LetterID) marks {
 	current := l.Current(id)
-	m := l.marks[current.Series][current.Offset]
+	m := l.marksUnder(current)
 	if purgedAs := l.key(id, true); purgedAs != current {
-		m.purged = l.marks[purgedAs.Series][purgedAs.Offset].purged
+		m.purged = l.marksUnder(purgedAs).purged
 	}
 	return m
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"spillway/internal/packed"
 	"spillway/internal/record"
 	"spillway/internal/record/fault"
 )
@@ -42,7 +43,7 @@ const (
 	StatePurged    State = "purged"
 )
 
-// A Status is what the ledger says of a letter. Each field is the latest entry of its kind.
+// A Status is what the ledger says of a letter. Each field is the latest entry of its kind, without its Letters.
 type Status struct {
 	// Loaded and Discarded are nil again once the letter is reopened.
 	Loaded, Discarded, Purged, Failed *Entry
@@ -74,9 +75,6 @@ func (s Status) State() State {
 // MayBeAbandoned reports whether a replay may have loaded the letter and died, and its plan gone on without it.
 func (s Status) MayBeAbandoned() bool { return s.Discarded != nil || s.PassedOver }
 
-// marks is a Status as indexes into the entries, plus one, to keep millions small.
-type marks struct{ loaded, discarded, purged, failed, passedOver, reopened, rows, table int32 }
-
 // A Plan is a replay's list of letters.
 type Plan struct {
 	ID      string
@@ -86,21 +84,29 @@ type Plan struct {
 	From    QueueName
 	Routing string
 	Owner   record.Series // zero if it is not known
-	Letters IDs
+	Letters List
 	Runner  string // the last to claim it
 	Ended   bool
 
-	began int32 // its place among the entries
-	found map[letterPart][]int32
+	began packed.Ref    // its place in the journal
+	found map[int]Index // by part, where the journal has what Found gives
 }
 
-type letterPart struct {
-	id   record.LetterID
-	part int
+// A draft is the parts of a plan that has not begun.
+type draft struct {
+	letters List
+	parts   int         // that letters has
+	early   map[int]IDs // parts that came before their turn
 }
 
-// Found gives the indexes of the rows that a letter's record had before the plan added any.
-func (p *Plan) Found(id record.LetterID, part int) []int32 { return p.found[letterPart{id, part}] }
+func (d *draft) add(part int, letters IDs) {
+	for d.early[part] = letters; d.early[d.parts] != nil; d.parts++ {
+		for _, id := range d.early[d.parts].All() {
+			d.letters.Add(id)
+		}
+		delete(d.early, d.parts)
+	}
+}
 
 // A Ledger is what has been read of a Store so far. It is not safe for concurrent use.
 type Ledger struct {
@@ -111,10 +117,12 @@ type Ledger struct {
 	earlier  []earlierStore
 
 	next    int64
-	entries []*Entry
-	seen    map[string]bool
-	marks   map[record.Series]map[int64]marks
-	parts   map[string]map[int]IDs // of plans that have not begun
+	newID   entryID
+	seen    entryIDs
+	journal journal
+	marks   Index // where the journal has each letter's
+	drafts  map[string]*draft
+	retypes []Retype
 	tables  []string
 	plan    *Plan
 	flaw    error
@@ -124,7 +132,8 @@ type Ledger struct {
 func Open(store Store, pipeline, by string) *Ledger {
 	return &Ledger{
 		store: store, pipeline: pipeline, by: by,
-		seen: map[string]bool{}, marks: map[record.Series]map[int64]marks{}, parts: map[string]map[int]IDs{},
+		newID: randomEntryID(), seen: entryIDs{others: map[string]bool{}},
+		journal: journal{recent: map[packed.Ref]*Entry{}}, marks: Index{}, drafts: map[string]*draft{},
 	}
 }
 
@@ -168,29 +177,28 @@ func (l *Ledger) read(store Store, body []byte, inherited bool) {
 }
 
 func (l *Ledger) fold(e *Entry) {
-	if l.seen[e.ID] {
+	if !l.seen.add(e.ID) {
 		return
 	}
-	l.seen[e.ID] = true
-	l.entries = append(l.entries, e)
-	index, p := int32(len(l.entries)), l.plan
+	if e.Retype != nil {
+		l.retypes = append(l.retypes, *e.Retype)
+	}
+	p := l.plan
 	switch e.Kind {
 	case PlanPart:
-		if l.parts[e.Plan] == nil {
-			l.parts[e.Plan] = map[int]IDs{}
+		if l.drafts[e.Plan] == nil {
+			l.drafts[e.Plan] = &draft{early: map[int]IDs{}}
 		}
-		l.parts[e.Plan][e.Part] = e.Letters
+		l.drafts[e.Plan].add(e.Part, e.Letters)
 	case PlanStart:
-		l.begin(e, index)
+		l.begin(e)
 	case Claim:
 		if p != nil && p.ID == e.Plan {
 			p.Runner = e.Runner
 		}
 	case Found:
 		if p != nil && p.ID == e.Plan {
-			for _, id := range e.Letters.All() {
-				p.found[letterPart{id, e.Part}] = e.Indexes
-			}
+			l.noteFound(e)
 		}
 	case PlanEnd:
 		// A runner that was replaced knows nothing of its successor's rows.
@@ -198,70 +206,93 @@ func (l *Ledger) fold(e *Entry) {
 			p.Ended = true
 		}
 	default:
-		l.mark(e, index)
+		l.mark(e)
 	}
 }
 
 // begin admits a plan only if its author knew of the last one, and that has
 // ended. Of two made at once, the order of the ledger thus picks one.
-func (l *Ledger) begin(e *Entry, index int32) {
-	parts := l.parts[e.Plan]
-	delete(l.parts, e.Plan)
-	if l.plan != nil && (!l.plan.Ended || l.plan.ID != e.After) || len(parts) != e.Parts {
+func (l *Ledger) begin(e *Entry) {
+	d := cmp.Or(l.drafts[e.Plan], &draft{})
+	delete(l.drafts, e.Plan)
+	if l.plan != nil && (!l.plan.Ended || l.plan.ID != e.After) || d.parts != e.Parts || len(d.early) > 0 {
 		return
 	}
 	l.plan = &Plan{
 		ID: e.Plan, By: e.By, At: e.At, Fix: e.Fix, From: e.From, Routing: e.Routing, Owner: e.Owner, Runner: e.Runner,
-		began: index, found: map[letterPart][]int32{},
-	}
-	for part := range e.Parts {
-		l.plan.Letters = append(l.plan.Letters, parts[part]...)
+		Letters: d.letters, began: l.journal.End(), found: map[int]Index{},
 	}
 }
 
-func (l *Ledger) mark(e *Entry, index int32) {
+func (l *Ledger) noteFound(e *Entry) {
+	found, ref := l.plan.found, l.journal.addIndexes(e.Indexes)
+	if found[e.Part] == nil {
+		found[e.Part] = Index{}
+	}
+	for _, id := range e.Letters.All() {
+		found[e.Part].Put(id, ref)
+	}
+}
+
+// Found gives the indexes of the rows that a letter's record had before a plan added any.
+func (l *Ledger) Found(p *Plan, id record.LetterID, part int) []int32 {
+	ref, _ := p.found[part].Get(id)
+	return l.journal.indexes(ref)
+}
+
+func (l *Ledger) mark(e *Entry) {
 	if e.Table != "" && !slices.Contains(l.tables, e.Table) {
 		l.tables = append(l.tables, e.Table)
 	}
+	type change struct{ earlier, cause packed.Ref }
+	ref, made := l.journal.addEntry(e), map[change]packed.Ref{}
+	apply := func(key record.LetterID, cause packed.Ref) {
+		earlier, _ := l.marks.Get(key)
+		c := change{earlier, cause}
+		if made[c] == 0 {
+			m := l.journal.marks(earlier).after(e, ref)
+			m.earlier, m.cause = earlier, cause
+			made[c] = l.journal.addMarks(m)
+		}
+		l.marks.Put(key, made[c])
+	}
 	for _, id := range e.Letters.All() {
-		id = l.key(id, e.Kind == Purged)
-		series := l.marks[id.Series]
-		if series == nil {
-			series = map[int64]marks{}
-			l.marks[id.Series] = series
+		current := l.Current(id)
+		apply(current, ref)
+		// A purge under an unproven name counts for today's letter too, but is no part of its history.
+		if e.Kind == Purged && l.key(id, true) != current {
+			apply(l.key(id, true), 0)
 		}
-		m := series[id.Offset]
-		switch e.Kind {
-		case Replayed, AlreadyLoaded:
-			m.loaded = index
-		case Reopened:
-			m.loaded, m.discarded = 0, 0 // its replay had overruled any discard
-			if !e.Since.IsZero() {
-				m.reopened, m.rows = index, 0
-			}
-		case Discarded, Skipped:
-			m.discarded = index
-		case Purged:
-			m.purged = index
-		case Failed:
-			m.failed, m.rows = index, cmp.Or(int32(e.Rows), m.rows)
-		case PassedOver:
-			m.passedOver, m.rows = index, cmp.Or(int32(e.Rows), m.rows)
-		}
-		if e.Table != "" {
-			m.table = index
-		}
-		series[id.Offset] = m
 	}
 }
 
-func (l *Ledger) status(m marks) Status {
-	entry := func(index int32) *Entry {
-		if index == 0 {
-			return nil
+// after is what an entry, which the journal has at ref, makes of a letter's marks.
+func (m marks) after(e *Entry, ref packed.Ref) marks {
+	switch e.Kind {
+	case Replayed, AlreadyLoaded:
+		m.loaded = ref
+	case Reopened:
+		m.loaded, m.discarded = 0, 0 // its replay had overruled any discard
+		if !e.Since.IsZero() {
+			m.reopened, m.rows = ref, 0
 		}
-		return l.entries[index-1]
+	case Discarded, Skipped:
+		m.discarded = ref
+	case Purged:
+		m.purged = ref
+	case Failed:
+		m.failed, m.rows = ref, cmp.Or(int64(e.Rows), m.rows)
+	case PassedOver:
+		m.passedOver, m.rows = ref, cmp.Or(int64(e.Rows), m.rows)
 	}
+	if e.Table != "" {
+		m.table = ref
+	}
+	return m
+}
+
+func (l *Ledger) status(m marks) Status {
+	entry := l.journal.entry
 	s := Status{Loaded: entry(m.loaded), Discarded: entry(m.discarded), Purged: entry(m.purged), Failed: entry(m.failed), Rows: int(m.rows)}
 	s.Tried, s.PassedOver = m.failed > 0 || m.passedOver > 0, m.passedOver > 0
 	if m.reopened > 0 {
@@ -279,9 +310,9 @@ func (l *Ledger) Status(id record.LetterID) Status { return l.status(l.marksOf(i
 // Statuses visits every letter that the ledger has a word on.
 func (l *Ledger) Statuses() iter.Seq2[record.LetterID, Status] {
 	return func(yield func(record.LetterID, Status) bool) {
-		for series, offsets := range l.marks {
-			for offset, m := range offsets {
-				if !yield(record.LetterID{Series: series, Offset: offset}, l.status(m)) {
+		for series := range l.marks {
+			for offset, status := range l.StatusesOf(series) {
+				if !yield(record.LetterID{Series: series, Offset: offset}, status) {
 					return
 				}
 			}
@@ -293,14 +324,7 @@ func (l *Ledger) Statuses() iter.Seq2[record.LetterID, Status] {
 func (l *Ledger) Tables() []string { return slices.Clone(l.tables) }
 
 // Retypes lists the changes of columns' types, oldest first.
-func (l *Ledger) Retypes() (retypes []Retype) {
-	for _, e := range l.entries {
-		if e.Retype != nil {
-			retypes = append(retypes, *e.Retype)
-		}
-	}
-	return retypes
-}
+func (l *Ledger) Retypes() []Retype { return slices.Clone(l.retypes) }
 
 // Plan returns the latest plan, or nil. Later entries change it in place.
 func (l *Ledger) Plan() *Plan { return l.plan }
@@ -334,45 +358,47 @@ func (l *Ledger) Awaits(p *Plan, from, through int) bool {
 }
 
 // A Moment is a place in the ledger.
-type Moment int32
+type Moment packed.Ref
 
-// Now is the end of what has been read.
-func (l *Ledger) Now() Moment { return Moment(len(l.entries)) }
+// Now is the end of what has been read about letters.
+func (l *Ledger) Now() Moment { return Moment(l.journal.End()) }
 
 // ClosedSince reports whether, after a moment, a letter was closed, or was tried with this fix.
 func (l *Ledger) ClosedSince(id record.LetterID, moment Moment, fix string) bool {
 	m := l.marksOf(id)
-	return Moment(max(m.loaded, m.purged, m.discarded)) > moment || Moment(m.failed) > moment && l.entries[m.failed-1].Fix == fix
+	return Moment(max(m.loaded, m.purged, m.discarded)) > moment || Moment(m.failed) > moment && l.journal.entry(m.failed).Fix == fix
 }
 
 // History lists the entries that say what became of a letter, oldest first.
 func (l *Ledger) History(id record.LetterID) (history []*Entry) {
-	for _, e := range l.entries {
-		mentioned := slices.ContainsFunc(e.Letters, func(run Run) bool {
-			return l.Current(record.LetterID{Series: run.Series, Offset: id.Offset}) == l.Current(id) && slices.Contains(run.Offsets, id.Offset)
-		})
-		if mentioned && e.Kind != PlanPart && e.Kind != Found {
-			history = append(history, e)
+	var refs []packed.Ref
+	for m := l.marksUnder(l.Current(id)); m != (marks{}); m = l.journal.marks(m.earlier) {
+		if m.cause != 0 {
+			refs = append(refs, m.cause)
 		}
+	}
+	// An entry may name a record twice, under two of the pipeline's names.
+	for _, ref := range slices.Backward(slices.Compact(refs)) {
+		history = append(history, l.journal.entry(ref))
 	}
 	return history
 }
 
-// NewID returns a name for a plan, a runner or an entry.
+// NewID returns a name for a plan or a runner.
 func NewID() string { return rand.Text()[:16] }
 
 // Write signs the entries, makes them durable, and reads up to them. An entry
 // about many letters becomes several.
 func (l *Ledger) Write(ctx context.Context, entries ...Entry) error {
-	var signed []Entry
+	signed := make([]Entry, 0, len(entries))
 	now := time.Now().UTC().Truncate(time.Millisecond)
 	for _, e := range entries {
-		pieces := e.Letters.split()
+		pieces := slices.Collect(split(e.Letters.All()))
 		if len(pieces) == 0 {
 			pieces = []IDs{nil}
 		}
 		for _, e.Letters = range pieces {
-			e.Version, e.ID, e.Pipeline, e.At, e.By = Version, NewID(), cmp.Or(l.pipeline, e.Pipeline), now, l.by
+			e.Version, e.ID, e.Pipeline, e.At, e.By = Version, l.newID.next(), cmp.Or(l.pipeline, e.Pipeline), now, l.by
 			signed = append(signed, e)
 		}
 	}
@@ -393,18 +419,48 @@ func (l *Ledger) Write(ctx context.Context, entries ...Entry) error {
 	return nil
 }
 
+// WriteAbout writes an entry about the letters of a list, however long.
+func (l *Ledger) WriteAbout(ctx context.Context, letters *List, e Entry) error {
+	rest, _, err := l.writeMost(ctx, letters, e)
+	if err != nil {
+		return err
+	}
+	return l.Write(ctx, rest...)
+}
+
+// writeMost makes an entry like e of each piece of a list, and writes them a batch at a time.
+// It leaves the last batch to the caller, and counts all the pieces.
+func (l *Ledger) writeMost(ctx context.Context, letters *List, e Entry) (rest []Entry, pieces int, err error) {
+	const atOnce = 50 // some 200,000 letters
+	for e.Letters = range split(letters.All()) {
+		if len(rest) == atOnce {
+			if err := l.Write(ctx, rest...); err != nil {
+				return nil, 0, err
+			}
+			rest = rest[:0]
+		}
+		if e.Kind == PlanPart {
+			e.Part = pieces
+		}
+		rest, pieces = append(rest, e), pieces+1
+	}
+	return rest, pieces, nil
+}
+
 // Propose writes a plan. It has begun if Plan then returns it, and otherwise
 // another was first.
 func (l *Ledger) Propose(ctx context.Context, p Plan) error {
-	var entries []Entry
-	for part, letters := range p.Letters.split() {
-		entries = append(entries, Entry{Kind: PlanPart, Plan: p.ID, Part: part, Letters: letters})
-	}
-	start := Entry{Kind: PlanStart, Plan: p.ID, Parts: len(entries), Runner: p.Runner, Fix: p.Fix, From: p.From, Routing: p.Routing, Owner: p.Owner}
+	start := Entry{Kind: PlanStart, Plan: p.ID, Runner: p.Runner, Fix: p.Fix, From: p.From, Routing: p.Routing, Owner: p.Owner}
+	// Writing the parts may bring news of a later plan, which the list takes no account of.
 	if l.plan != nil {
 		start.After = l.plan.ID
 	}
-	return l.Write(ctx, append(entries, start)...)
+	rest, parts, err := l.writeMost(ctx, &p.Letters, Entry{Kind: PlanPart, Plan: p.ID})
+	if err != nil {
+		return err
+	}
+	start.Parts = parts
+	return l.Write(ctx, append(rest, start)...)
 }
 
 // Encode returns an entry's stored form.
@@ -416,8 +472,8 @@ func (e *Entry) Encode() []byte {
 // StatusesOf visits the letters of one series that the ledger has a word on, by offset.
 func (l *Ledger) StatusesOf(series record.Series) iter.Seq2[int64, Status] {
 	return func(yield func(int64, Status) bool) {
-		for offset, m := range l.marks[series] {
-			if !yield(offset, l.status(m)) {
+		for offset, ref := range l.marks[series].All() {
+			if !yield(offset, l.status(l.journal.marks(ref))) {
 				return
 			}
 		}

@@ -50,6 +50,13 @@ func ref(offset int64) record.LetterID {
 
 func ids(offsets ...int64) IDs { return IDs{{ref(0).Series, offsets}} }
 
+func listOf(letters IDs) (list List) {
+	for _, id := range letters.All() {
+		list.Add(id)
+	}
+	return list
+}
+
 func samples() []Entry {
 	entries := []Entry{
 		{Kind: PlanPart, Plan: "P", Letters: ids(1, 2, 3, 4, 5)},
@@ -110,22 +117,22 @@ func TestTheStoredFormatsAreStable(t *testing.T) {
 func TestOfTwoProposalsTheFirstBeginsAndOnlyItsRunnerEndsIt(t *testing.T) {
 	store, ctx := &memory{}, t.Context()
 	first, second, late := Open(store, "orders", ""), Open(store, "orders", ""), Open(store, "orders", "")
-	check(t, first.Propose(ctx, Plan{ID: "P", Runner: "A", Letters: ids(1)}))
-	check(t, second.Propose(ctx, Plan{ID: "Q", Runner: "B", Letters: ids(1)}))
+	check(t, first.Propose(ctx, Plan{ID: "P", Runner: "A", Letters: listOf(ids(1))}))
+	check(t, second.Propose(ctx, Plan{ID: "Q", Runner: "B", Letters: listOf(ids(1))}))
 	check(t, second.Write(ctx, Entry{Kind: Claim, Plan: "P", Runner: "B"}))
 	check(t, first.Write(ctx, Entry{Kind: PlanEnd, Plan: "P", Runner: "A"}))
 	if plan := first.Plan(); plan.ID != "P" || plan.Ended {
 		t.Fatalf("after a replaced runner's end: %+v", plan)
 	}
 	check(t, second.Write(ctx, Entry{Kind: PlanEnd, Plan: "P", Runner: "B"}))
-	check(t, late.Propose(ctx, Plan{ID: "R", Runner: "C", Letters: ids(1)}))
+	check(t, late.Propose(ctx, Plan{ID: "R", Runner: "C", Letters: listOf(ids(1))}))
 	if plan := late.Plan(); plan.ID != "P" || !plan.Ended {
 		t.Fatalf("after a proposal that did not know of the last plan: %+v", plan)
 	}
 }
 
 func TestALongPlanIsStoredInPiecesThatFitAMessage(t *testing.T) {
-	var letters IDs
+	var letters List
 	for offset := range int64(20_000) {
 		letters.Add(record.LetterID{Series: record.Series{Topic: strings.Repeat("t", 249), Partition: int32(offset % 2), Hash: "9f2c41ab"}, Offset: offset})
 	}

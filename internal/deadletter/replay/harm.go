@@ -41,7 +41,7 @@ func (s *session) findHarm(ctx context.Context, to *target, last token) error {
 		return err
 	}
 	// A metadata column that a person made anew may pass for the old one, but it is empty.
-	hidden := last.columns != table.Outdated && len(to.present) == 0 && to.Status().Refused == 0 && s.Ledger.Awaits(s.plan, last.position, last.position)
+	hidden := last.columns != table.Outdated && to.present.empty() && to.Status().Refused == 0 && s.Ledger.Awaits(s.plan, last.position, last.position)
 	return &harm{to.Name, last, hidden || now.LostMetadata(last.columns, s.plan.At.UnixMilli())}
 }
 
@@ -114,7 +114,7 @@ func (s *session) deleteRows(ctx context.Context, h *harm, tasks []*task) error 
 	}
 	groups, found, seen := map[group][]*record.Record{}, map[group][]int32{}, map[record.Address]int{}
 	for _, t := range tasks {
-		indexes := s.plan.Found(t.id, t.part)
+		indexes := s.Ledger.Found(s.plan, t.id, t.part)
 		if t.position > h.token.position || t.verdict.Table != h.channel.Table || slices.Contains(indexes, table.OnlyRow) {
 			continue
 		}

@@ -14,7 +14,7 @@ type oneTable struct {
 	*Replayer
 	selection *Selection
 	fixed     bool
-	tables    map[string]presence // those that exist; nil until asked
+	tables    map[string]*presence // those that exist; nil until asked
 }
 
 // keep fails the judged tasks that are bound for another table than the one with their rows.
@@ -63,19 +63,22 @@ func (o *oneTable) candidates(ctx context.Context, worker *judge.Worker, t *task
 	return tables, err
 }
 
-func (o *oneTable) rowsIn(ctx context.Context, table string) (present presence, err error) {
+func (o *oneTable) rowsIn(ctx context.Context, table string) (present *presence, err error) {
 	if o.tables == nil {
 		names, err := o.Store.Tables(ctx)
 		if err != nil {
 			return nil, err
 		}
-		o.tables = make(map[string]presence, len(names))
+		o.tables = make(map[string]*presence, len(names))
 		for _, name := range names {
 			o.tables[name] = nil
 		}
 	}
 	present, exists := o.tables[table]
-	if exists && present == nil {
+	if !exists {
+		return newPresence(), nil
+	}
+	if present == nil {
 		present, err = o.selection.origins.find(ctx, o.Store, table)
 		o.tables[table] = present
 	}

@@ -11,9 +11,9 @@ import (
 // Preview judges the selection against today's tables, and changes nothing.
 // It lists the tables that would get rows. The Replayer's catalog must be read-only.
 func (r *Replayer) Preview(ctx context.Context, s *Selection) (result Result, loaded []string, err error) {
-	r.result = Result{Selected: len(s.stored)}
-	worker, tables := r.Judge.NewWorker(), map[string]presence{}
-	firsts, guard := duplicates{}, oneTable{Replayer: r, selection: s, fixed: r.Fix != nil}
+	r.result = Result{Selected: s.Letters.Len()}
+	worker, tables := r.Judge.NewWorker(), map[string]*presence{"": newPresence()}
+	wouldLoad, guard := newPresence(), oneTable{Replayer: r, selection: s, fixed: r.Fix != nil}
 	lists := s.lists(func(int) int { return roundLetters }, func(record.LetterID) bool { return false })
 	for tasks, err := range judged(ctx, worker, r.Fix, lists) {
 		if err == nil {
@@ -24,7 +24,7 @@ func (r *Replayer) Preview(ctx context.Context, s *Selection) (result Result, lo
 		}
 		for _, t := range tasks {
 			name := t.verdict.Table
-			if tables[name] == nil && name != "" {
+			if tables[name] == nil {
 				tables[name], err = s.origins.find(ctx, r.Store, name)
 				if err != nil {
 					return r.result, nil, err
@@ -36,8 +36,10 @@ func (r *Replayer) Preview(ctx context.Context, s *Selection) (result Result, lo
 			t.decide(tables[name].of(&t.letter), r.pastOf(t))
 			if t.outcome == "" {
 				t.outcome = ledger.Replayed
-				if s.mayRepeat && firsts.first(&task{letter: t.withoutBytes()}) != nil {
+				if s.mayRepeat && len(wouldLoad.of(&t.letter)) > 0 {
 					t.outcome = ledger.AlreadyLoaded
+				} else if s.mayRepeat {
+					wouldLoad.addLoaded(&t.letter)
 				}
 			}
 			if t.outcome == ledger.Replayed && !slices.Contains(loaded, name) {
@@ -50,7 +52,7 @@ func (r *Replayer) Preview(ctx context.Context, s *Selection) (result Result, lo
 		for _, t := range decidingParts(tasks) {
 			r.report(t)
 		}
-		r.progress(r.result.dealtWith(), len(s.stored))
+		r.progress(r.result.dealtWith(), s.Letters.Len())
 	}
 	slices.Sort(loaded)
 	return r.result, loaded, nil

@@ -184,12 +184,14 @@ func (r *Replayer) run(ctx contexts, s *Selection) error {
 		}
 		// What another replay has done since the selection is not done again,
 		// unless it failed with another fix.
-		s.narrow(func(id record.LetterID) bool { return !r.Ledger.ClosedSince(id, s.asOf, own.Fix) })
+		if r.Ledger.Now() > s.asOf {
+			s.narrow(func(id record.LetterID) bool { return !r.Ledger.ClosedSince(id, s.asOf, own.Fix) })
+		}
 		own.ID, own.Letters = ledger.NewID(), s.Letters
-		if len(s.stored) == 0 {
+		if s.Letters.Len() == 0 {
 			return nil
 		}
-		own.Routing = r.routingOf(own.Letters)
+		own.Routing = r.routingOf(&own.Letters)
 		if err := r.Ledger.Propose(ctx.work, own); err != nil {
 			return err
 		}
@@ -197,9 +199,10 @@ func (r *Replayer) run(ctx contexts, s *Selection) error {
 		if plan == nil || plan.ID != own.ID {
 			continue
 		}
+		s.Letters, own.Letters = plan.Letters, plan.Letters // they are alike, and one copy is enough
 		r.lastUnrecorded = allRecorded
 		if !counted {
-			r.result.Selected, counted = r.result.Selected+len(s.stored), true
+			r.result.Selected, counted = r.result.Selected+s.Letters.Len(), true
 		}
 		// A runner that took over may have been interrupted, or lack our parked letters.
 		if err := r.finish(ctx, plan, s, r.Fix); err != nil || plan.Runner == r.runner {
@@ -209,10 +212,10 @@ func (r *Replayer) run(ctx contexts, s *Selection) error {
 	return ErrInterrupted
 }
 
-func (r *Replayer) routingOf(letters ledger.IDs) string {
+func (r *Replayer) routingOf(letters *ledger.List) string {
 	topics := map[string]bool{}
-	for _, run := range letters {
-		topics[run.Topic] = true
+	for _, series := range letters.Series() {
+		topics[series.Topic] = true
 	}
 	sum := sha256.New()
 	for _, topic := range slices.Sorted(maps.Keys(topics)) {
@@ -238,7 +241,7 @@ func (r *Replayer) mayFinish(ctx context.Context, plan *ledger.Plan) error {
 		}
 	}
 	// A token says which letters were appended only if each goes to the table that it went to.
-	if plan.Routing != r.routingOf(plan.Letters) {
+	if plan.Routing != r.routingOf(&plan.Letters) {
 		return fault.WithRemedy(fmt.Errorf("the replay that %s began at %s is not finished, and sent its letters to other tables than this configuration does",
 			plan.By, plan.At.Format(time.RFC3339)), "Run `spillway dlq replay` once with the destination as it was then.")
 	}

@@ -8,14 +8,15 @@ import (
 	"spillway/internal/deadletter"
 	"spillway/internal/deadletter/foreign"
 	"spillway/internal/deadletter/ledger"
+	"spillway/internal/packed"
 	"spillway/internal/record"
 )
 
 // A Selection is letters that are ready to be replayed, with their bytes. Close it after use.
 type Selection struct {
 	From    ledger.QueueName
-	Letters ledger.IDs
-	Causes  map[deadletter.Cause]int
+	Letters ledger.List
+	Causes  deadletter.Causes
 	// Unsettled letters are left for later: a lane might judge their records again.
 	Unsettled int
 	// Unusable ones are damaged or purged, or else are counted in Obstacles too.
@@ -25,20 +26,18 @@ type Selection struct {
 	asOf    ledger.Moment // what the ledger held when it was made
 	owner   record.Series // of one of the pipeline's own letters, if it has any
 	spool   *spool
-	stored  []int64 // by position, where the spool has the letter; absent if nowhere
+	stored  packed.Map // by position, where the spool has the letter, if it does
 	origins origins
 	// mayRepeat is set if two letters may be of one record, which the pipeline's own never are.
 	mayRepeat bool
 }
-
-const absent = -1
 
 // Close frees the selection's temporary file.
 func (s *Selection) Close() { s.spool.close() }
 
 func newSelection(from ledger.QueueName) (*Selection, error) {
 	spool, err := newSpool()
-	return &Selection{From: from, Causes: map[deadletter.Cause]int{}, Obstacles: map[foreign.Obstacle]int{}, spool: spool, origins: origins{}}, err
+	return &Selection{From: from, Obstacles: map[foreign.Obstacle]int{}, spool: spool, origins: origins{}}, err
 }
 
 // store spools a letter's parts, and returns where the first is.
@@ -86,10 +85,10 @@ func (r *Replayer) Select(ctx context.Context, from ledger.QueueName, filter dea
 		if it.Writer == deadletter.Spillway && it.Source.Pipeline == r.Pipeline {
 			s.owner = it.ID.Series
 		}
-		s.Causes[it.Cause()]++
+		s.Causes.Add(it.Cause())
+		s.stored.Set(int64(s.Letters.Len()), r.store(s, it, parts))
 		s.Letters.Add(it.ID)
-		s.stored = append(s.stored, r.store(s, it, parts))
-		if len(s.stored) == limit {
+		if s.Letters.Len() == limit {
 			break
 		}
 	}
@@ -124,14 +123,10 @@ func (r *Replayer) gather(ctx context.Context, plan *ledger.Plan) (*Selection, e
 		return nil, err
 	}
 	s.Letters = plan.Letters
-	positions := map[record.Series]map[int64]int32{}
+	positions := ledger.Index{}
 	for position, id := range plan.Letters.All() {
-		s.stored = append(s.stored, absent)
 		if !r.Ledger.DoneWith(plan, id) {
-			if positions[id.Series] == nil {
-				positions[id.Series] = map[int64]int32{}
-			}
-			positions[id.Series][id.Offset] = int32(position)
+			positions.Put(id, int64(position))
 		}
 	}
 	queue := r.Open(plan.From)
@@ -144,8 +139,8 @@ func (r *Replayer) gather(ctx context.Context, plan *ledger.Plan) (*Selection, e
 			s.Close()
 			return nil, err
 		}
-		if position, wanted := positions[it.ID.Series][it.ID.Offset]; wanted && it.Failure.Code != deadletter.CodeDamaged {
-			s.stored[position] = r.store(s, it, queue.Parts(it, nil))
+		if position, wanted := positions.Get(it.ID); wanted && it.Failure.Code != deadletter.CodeDamaged {
+			s.stored.Set(position, r.store(s, it, queue.Parts(it, nil)))
 		}
 	}
 	return s, nil
@@ -153,12 +148,13 @@ func (r *Replayer) gather(ctx context.Context, plan *ledger.Plan) (*Selection, e
 
 // narrow keeps the letters for which keep is true.
 func (s *Selection) narrow(keep func(record.LetterID) bool) {
-	var letters ledger.IDs
-	stored := s.stored[:0]
+	var letters ledger.List
+	var stored packed.Map
 	for position, id := range s.Letters.All() {
 		if keep(id) {
+			at, _ := s.stored.Get(int64(position))
+			stored.Set(int64(letters.Len()), at)
 			letters.Add(id)
-			stored = append(stored, s.stored[position])
 		}
 	}
 	s.Letters, s.stored = letters, stored
@@ -185,14 +181,15 @@ func (s *Selection) lists(limit func(position int) int, done func(record.LetterI
 			if done(id) {
 				continue
 			}
-			for at, more := s.stored[position], true; more; {
+			at, found := s.stored.Get(int64(position))
+			for more := true; more; {
 				if len(tasks) == len(made) {
 					made = append(made, new(task))
 				}
 				t := made[len(tasks)]
 				*t = task{id: id, position: position}
 				var err error
-				if at == absent {
+				if !found {
 					t.outcome = ledger.PassedOver
 				} else {
 					t.letter, at, err = s.spool.get(at)

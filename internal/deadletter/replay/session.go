@@ -57,13 +57,13 @@ func (s *session) run(ctx contexts) error {
 			return err
 		}
 	}
-	s.advance(len(s.selection.stored))
+	s.advance(s.selection.Letters.Len())
 	return s.end(ctx.work)
 }
 
 func (s *session) advance(letters int) {
-	s.reached = min(s.reached+letters, len(s.selection.stored))
-	s.progress(s.reached, len(s.selection.stored))
+	s.reached = min(s.reached+letters, s.selection.Letters.Len())
+	s.progress(s.reached, s.selection.Letters.Len())
 }
 
 func (s *session) done(id record.LetterID) bool { return s.Ledger.DoneWith(s.plan, id) }

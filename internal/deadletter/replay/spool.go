@@ -10,6 +10,7 @@ import (
 
 	"spillway/internal/deadletter"
 	"spillway/internal/judge"
+	"spillway/internal/packed"
 	"spillway/internal/record"
 	"spillway/internal/table"
 )
@@ -34,10 +35,6 @@ func formOf(it *deadletter.Item) judge.Form {
 	return judge.AsProduced
 }
 
-func (l *letter) withoutBytes() letter {
-	return letter{Record: record.Record{Topic: l.Topic, Partition: l.Partition, Offset: l.Offset, Timestamp: l.Timestamp}}
-}
-
 // A spool holds the selected letters in a temporary file, since a queue can only
 // be read from end to end and a plan is worked through, and resumed, by position.
 type spool struct {
@@ -54,11 +51,7 @@ type spool struct {
 const windowSize = 256 << 10
 
 func newSpool() (*spool, error) {
-	file, err := os.CreateTemp("", "spillway-replay-")
-	if err == nil {
-		// Unlinked, it leaves no copy of the letters however the process ends.
-		err = os.Remove(file.Name())
-	}
+	file, err := packed.TempFile()
 	if err != nil {
 		return nil, fmt.Errorf("make a temporary file (TMPDIR says where): %w", err)
 	}

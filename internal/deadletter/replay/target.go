@@ -19,7 +19,7 @@ import (
 type target struct {
 	*destination.Writer
 	covered int // the last position of this plan that was committed when it was opened
-	present presence
+	present *presence
 
 	// These describe the current round.
 	refused  int64 // the channel's count before it
@@ -98,7 +98,7 @@ func (s *session) load(ctx contexts, tasks []*task) error {
 		case t.duplicateOf != nil:
 			t.outcome, t.verdict.Failure, t.split = t.duplicateOf.outcome, t.duplicateOf.verdict.Failure, t.duplicateOf.split
 		case s.selection.mayRepeat && t.outcome == ledger.Replayed:
-			s.targets[t.verdict.Table].present.add(&t.letter, table.OnlyRow)
+			s.targets[t.verdict.Table].present.addLoaded(&t.letter)
 		}
 	}
 	return nil
@@ -205,7 +205,8 @@ func (s *session) findRefused(ctx context.Context, to *target) error {
 		if len(lacking(t.lines, nil, taken)) == 0 {
 			continue
 		}
-		t.split, to.present[t.Address()] = len(taken) > 0, present[t.Address()]
+		t.split = len(taken) > 0
+		to.present.set(t.Address(), present.rows(t.Address()))
 		t.fail(cmp.Or(reasons[t.Address()], refusal("", "the destination refused its row")))
 	}
 	return nil

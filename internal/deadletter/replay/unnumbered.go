@@ -12,8 +12,8 @@ import (
 // letter of the third, and the table then cannot say which it has. Only their count can tell.
 
 // unnumbered counts the rows of a letter's record that have no index.
-func (p presence) unnumbered(l *letter) (count int) {
-	for _, row := range p[l.Address()] {
+func (p *presence) unnumbered(l *letter) (count int) {
+	for _, row := range p.rows(l.Address()) {
 		if row.index == table.OnlyRow && record.SameTime(row.timestamp, l.Timestamp) {
 			count += int(row.copies)
 		}
@@ -22,7 +22,7 @@ func (p presence) unnumbered(l *letter) (count int) {
 }
 
 // checkUnnumbered notes in a task of another system's rows why the table's rows of its record may be other ones.
-func (r *Replayer) checkUnnumbered(ctx context.Context, t *task, present presence) error {
+func (r *Replayer) checkUnnumbered(ctx context.Context, t *task, present *presence) error {
 	if t.form != judge.AsJSON {
 		return nil
 	}

@@ -11,7 +11,7 @@ import (
 const idsAtOnce = 10_000
 
 // Erase implements deadletter.Queue.
-func (q *Queue) Erase(ctx context.Context, letters ledger.IDs, states *ledger.Ledger) (kept int, err error) {
+func (q *Queue) Erase(ctx context.Context, letters *ledger.List, states *ledger.Ledger) (kept int, err error) {
 	s, err := q.reader(ctx)
 	if err != nil {
 		return 0, err

@@ -200,15 +200,15 @@ func (s reader) item(row destination.Row) deadletter.Item {
 }
 
 // Count implements deadletter.Queue. Of an id's copies, the oldest counts.
-func (q *Queue) Count(ctx context.Context, f *deadletter.Filter, leftOut []record.LetterID) (counted []deadletter.Group, rest deadletter.Items, err error) {
+func (q *Queue) Count(ctx context.Context, f *deadletter.Filter, leftOut []record.LetterID, add func(deadletter.Group) error) (rest deadletter.Items, err error) {
 	// Without its own ledger beside it, a table cannot tell states or later reasons.
 	if q.Pipeline == "" || f.Limit > 0 || len(f.IDs) > deadletter.MostIDs {
-		return nil, q.Items(ctx, f, deadletter.Brief), nil
+		return q.Items(ctx, f, deadletter.Brief), nil
 	}
 	s, err := q.reader(ctx)
 	rest = s.unnamed(ctx, f, deadletter.Brief)
 	if err != nil || !s.hasIDs {
-		return nil, rest, err
+		return rest, err
 	}
 	sel, d := s.selection(f), q.store.Dialect()
 	sel.whereIn("D.ID", "NOT IN", ids(leftOut))
@@ -217,12 +217,14 @@ SELECT %s AS CODE, COALESCE(%s, '') AS COL, %s AS STG, D.ID AS ID, D.FAILURE_TIM
 ROW_NUMBER() OVER (PARTITION BY D.ID ORDER BY D.FAILURE_TIMESTAMP) AS NTH%s) WHERE NTH = 1 GROUP BY CODE, COL, SUBSTR(ID, LENGTH(ID) - 7) ORDER BY MIN(ID)`,
 		d.Text("MIN(TS)", table.TimestampNTZ), d.Text("MAX(TS)", table.TimestampNTZ), sel.code, sel.column, sel.stage, sel)
 	for row, err := range q.store.Query(ctx, statement, sel.args...) {
-		if err != nil {
-			return nil, nil, err
+		if err == nil {
+			err = add(s.group(row))
 		}
-		counted = append(counted, s.group(row))
+		if err != nil {
+			return nil, err
+		}
 	}
-	return counted, rest, nil
+	return rest, nil
 }
 
 func (s reader) group(row destination.Row) deadletter.Group {

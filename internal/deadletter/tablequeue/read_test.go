@@ -63,8 +63,8 @@ func (q plainQueue) Items(context.Context, *deadletter.Filter, deadletter.Detail
 	}
 }
 
-func (q plainQueue) Count(ctx context.Context, f *deadletter.Filter, _ []record.LetterID) ([]deadletter.Group, deadletter.Items, error) {
-	return nil, q.Items(ctx, f, deadletter.Brief), nil
+func (q plainQueue) Count(ctx context.Context, f *deadletter.Filter, _ []record.LetterID, _ func(deadletter.Group) error) (deadletter.Items, error) {
+	return q.Items(ctx, f, deadletter.Brief), nil
 }
 
 var (
