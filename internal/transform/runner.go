@@ -27,6 +27,7 @@ type Runner struct {
 	scratch   []byte
 	mayRepeat bool // a step may have given two members one key
 	variables []jq.Value
+	turn      jq.Turn
 	table     string
 	sameTable func(a, b string) bool
 	typed     bool // the message has types to carry
@@ -67,8 +68,12 @@ func (r *Runner) Apply(ctx context.Context, m *json.Message, from *record.Record
 	if failure := m.RepeatedKey(); failure != nil {
 		return nil, "", failure
 	}
+	defer r.turn.End()
 	r.text, r.table, r.mayRepeat = r.text[:0], "", false
 	if r.chain.usesRecord {
+		if err := r.turn.Admit(o.Key); err != nil {
+			return nil, "", failed("$key: %v", err)
+		}
 		r.describe(from, &o)
 	}
 	steps := r.chain.steps
@@ -163,11 +168,7 @@ func (r *Runner) run(ctx context.Context, steps []step, current row) error {
 		if s.program == nil {
 			current, err = r.move(s, current)
 		} else {
-			tree := r.asTree(&current)
-			if r.typed && s.Kind == JQ && !current.traced {
-				r.types.mark(current)
-			}
-			results, err = s.program.Run(ctx, tree, r.variables...)
+			results, err = r.runProgram(ctx, s.program, &current, r.typed && s.Kind == JQ && !current.traced)
 		}
 		switch {
 		case err != nil:
@@ -204,12 +205,19 @@ func (r *Runner) fanOut(ctx context.Context, s *step, rest []step, results []jq.
 	return nil
 }
 
-func (r *Runner) asTree(current *row) jq.Value {
+// runProgram gives a program the row's tree. With trace, it first notes the types of the tree's values.
+func (r *Runner) runProgram(ctx context.Context, program *jq.Program, current *row, trace bool) ([]jq.Value, error) {
 	if current.tree == nil {
 		r.scratch = current.members.appendTo(r.scratch[:0])
+		if err := r.turn.Admit(r.scratch); err != nil {
+			return nil, err
+		}
 		current.tree = jq.FromValidObject(r.scratch, len(current.members))
 	}
-	return current.tree
+	if trace {
+		r.types.mark(*current)
+	}
+	return r.turn.Run(ctx, program, current.tree, r.variables...)
 }
 
 // move applies a step that needs no tree.
@@ -257,7 +265,7 @@ func (r *Runner) emit(ctx context.Context, current row) (err error) {
 		r.text = current.members.appendTo(r.text)
 	}
 	r.text = append(r.text, '\n')
-	if r.typed {
+	if r.typed && err == nil {
 		r.types.note(current)
 	}
 	if err == nil && len(r.text) > 2*r.maxSize {
@@ -267,7 +275,7 @@ func (r *Runner) emit(ctx context.Context, current row) (err error) {
 }
 
 func (r *Runner) route(ctx context.Context, current *row) error {
-	results, err := r.chain.tableFrom.Run(ctx, r.asTree(current), r.variables...)
+	results, err := r.runProgram(ctx, r.chain.tableFrom, current, false)
 	if err != nil {
 		return err
 	}

@@ -43,7 +43,7 @@ type Field struct {
 	Name, Value string
 }
 
-// programLimit is how long a program may run on one row.
+// programLimit is the work that a program may do on one row.
 const programLimit = time.Second
 
 // Variables are what a program knows of the record beside its document.

@@ -21,7 +21,7 @@ func (r *Runner) runString(ctx context.Context, steps []step, text string) error
 		return errStaysString
 	}
 	s, rest := &steps[0], steps[1:]
-	results, err := s.program.Run(ctx, text, r.variables...)
+	results, err := r.turn.Run(ctx, s.program, text, r.variables...)
 	dropped := s.Kind == Filter && !passes(results) || s.Kind == JQ && isNothing(results)
 	switch {
 	case (err != nil || dropped) && !r.chain.parsesJSON:

@@ -13,7 +13,7 @@ import (
 	"spillway/internal/transform/jq"
 )
 
-// fixLimit is how long a fix may run on one letter.
+// fixLimit is the work that a fix may do on one letter.
 const fixLimit = 2 * time.Second
 
 // largestFix bounds what a fix may make of a smaller value, in bytes.
@@ -30,6 +30,11 @@ func CompileFix(text string) (*jq.Program, error) {
 // applyFix gives the fix the decoded document, or the text of a value that did
 // not decode, and returns the mended value, with the schema's types of what the fix left unchanged.
 func applyFix(ctx context.Context, fix *jq.Program, found judge.Inspection) ([]byte, *table.Shape, *record.Failure) {
+	var turn jq.Turn
+	defer turn.End()
+	if err := turn.Admit(found.Document); err != nil {
+		return nil, nil, record.Fail(record.StageTransform, record.TransformFailed, "", "the fix failed: %v", err)
+	}
 	var input jq.Value
 	if found.Document != nil {
 		input = jq.FromValid(found.Document)
@@ -41,10 +46,10 @@ func applyFix(ctx context.Context, fix *jq.Program, found judge.Inspection) ([]b
 	if typed {
 		tracer.Mark(input, found.Shape)
 	}
-	results, err := fix.Run(ctx, input)
+	results, err := turn.Run(ctx, fix, input)
 	if rows, several := input.([]jq.Value); several && err != nil {
 		// A fix that was written for one object serves a message of several too.
-		results, err = fix.RunEach(ctx, rows)
+		results, err = turn.RunEach(ctx, fix, rows)
 	}
 	if err != nil {
 		return nil, nil, record.Fail(record.StageTransform, record.TransformFailed, "", "the fix failed: %v", err)
@@ -71,11 +76,12 @@ func valueOf(results []jq.Value, value []byte, wasString bool) ([]byte, *record.
 		if i > 0 {
 			mended = append(mended, '\n')
 		}
-		if text, isText := result.(string); isText && !wasString {
+		room := max(largestFix, 2*len(value)) - len(mended)
+		if text, isText := result.(string); isText && !wasString && len(text) <= room {
 			mended = append(mended, text...)
 			continue
 		}
-		mended, err = jq.AppendWithin(mended, result, max(largestFix, 2*len(value))-len(mended))
+		mended, err = jq.AppendWithin(mended, result, room)
 		if err != nil {
 			return nil, record.Fail(record.StageTransform, record.TransformFailed, "", "the fix failed: %v", err)
 		}

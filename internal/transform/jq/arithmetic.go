@@ -14,6 +14,8 @@ import (
 type operator struct {
 	// small is a shortcut for small integers. It returns false if it has no answer.
 	small func(a, b int) (int, bool)
+	// short is one for short decimals, if there is one.
+	short func(a, b short) (float64, bool)
 	// exact returns nil for a division by zero.
 	exact func(a, b *big.Rat) *big.Rat
 	// original is gojq's own, for all that is not two finite numbers.
@@ -23,31 +25,36 @@ type operator struct {
 var (
 	plus = operator{
 		func(a, b int) (int, bool) { return a + b, (a+b >= a) == (b >= 0) },
+		shortSum,
 		func(a, b *big.Rat) *big.Rat { return a.Add(a, b) },
-		original("+"),
+		original(". + $b"),
 	}
 	minus = operator{
 		func(a, b int) (int, bool) { return a - b, (a-b <= a) == (b >= 0) },
+		shortDifference,
 		func(a, b *big.Rat) *big.Rat { return a.Sub(a, b) },
-		original("-"),
+		original(". - $b"),
 	}
 	times = operator{
 		func(a, b int) (int, bool) { return a * b, b == 0 || b > 0 && a*b/b == a },
+		shortProduct,
 		func(a, b *big.Rat) *big.Rat { return a.Mul(a, b) },
-		original("*"),
+		original(". * $b"),
 	}
 	over = operator{
 		func(a, b int) (int, bool) { return a / max(b, 1), b > 0 && a%b == 0 },
+		shortQuotient,
 		func(a, b *big.Rat) *big.Rat {
 			if b.Sign() == 0 {
 				return nil
 			}
 			return a.Quo(a, b)
 		},
-		original("/"),
+		original(". / $b"),
 	}
 	modulo = operator{
 		func(a, b int) (int, bool) { return a % max(b, 1), b > 0 },
+		nil,
 		func(a, b *big.Rat) *big.Rat {
 			divisor := truncated(b)
 			if divisor.Sign() == 0 {
@@ -55,13 +62,14 @@ var (
 			}
 			return a.SetInt(divisor.Rem(truncated(a), divisor))
 		},
-		original("%"),
+		original(". % $b"),
 	}
 )
 
-func original(symbol string) func(a, b Value) Value {
+// original returns what gojq makes of a program with the input a and the variable $b.
+func original(program string) func(a, b Value) Value {
 	code := sync.OnceValue(func() *gojq.Code {
-		compiled, err := gojq.Compile(mustParse(". "+symbol+" $b"), gojq.WithVariables([]string{"$b"}))
+		compiled, err := gojq.Compile(mustParse(program), gojq.WithVariables([]string{"$b"}))
 		if err != nil {
 			panic(err) // the text is constant
 		}
@@ -75,8 +83,9 @@ func original(symbol string) func(a, b Value) Value {
 
 // apply returns the result or an error. Where a double held both numbers, the result is the double nearest
 // to the exact one, so that a FLOAT column takes it. Otherwise it has every digit.
-func (o *operator) apply(a, b Value) Value {
+func (o *operator) apply(m *meter, a, b Value) Value {
 	if !isFinite(a) || !isFinite(b) {
+		m.spend(rationalWork)
 		return o.original(a, b)
 	}
 	i, smallA := smallInteger(a)
@@ -84,6 +93,11 @@ func (o *operator) apply(a, b Value) Value {
 	if result, known := o.small(i, j); smallA && smallB && known {
 		return result
 	}
+	if result, known := o.applyToShorts(a, b); known && (!smallA || !smallB || result != math.Trunc(result)) {
+		return result
+	}
+	m.spend(2 * rationalWork)
+	m.keep(digitsOf(a) + digitsOf(b))
 	x, y, err := rationals(a, b)
 	if err != nil {
 		return err
@@ -96,15 +110,24 @@ func (o *operator) apply(a, b Value) Value {
 		return decimal(result)
 	}
 	const leastNormal = 0x1p-1022
-	nearest, _ := result.Float64()
-	if math.IsInf(nearest, 0) || math.Abs(nearest) < leastNormal && result.Sign() != 0 {
+	double, _ := result.Float64()
+	if math.IsInf(double, 0) || math.Abs(double) < leastNormal && result.Sign() != 0 {
 		return decimal(result)
 	}
-	return nearest
+	return double
+}
+
+func (o *operator) applyToShorts(a, b Value) (float64, bool) {
+	x, shortA := shortOf(a)
+	y, shortB := shortOf(b)
+	if !shortA || !shortB || o.short == nil {
+		return 0, false
+	}
+	return o.short(x, y)
 }
 
 // add joins texts and objects by itself, as programs do that for every record.
-func add(a, b Value) Value {
+func add(m *meter, a, b Value) Value {
 	if b == nil {
 		return a
 	}
@@ -123,24 +146,24 @@ func add(a, b Value) Value {
 			return both
 		}
 	}
-	return plus.apply(a, b)
+	return plus.apply(m, a, b)
 }
 
-func subtract(a, b Value) Value {
+func subtract(m *meter, a, b Value) Value {
 	left, isArray := a.([]Value)
 	right, same := b.([]Value)
 	if !isArray || !same {
-		return minus.apply(a, b)
+		return minus.apply(m, a, b)
 	}
-	var order ordering
+	order := ordering{meter: m}
 	rest := slices.DeleteFunc(append([]Value{}, left...), func(item Value) bool {
-		return slices.ContainsFunc(right, func(other Value) bool { return order.compare(item, other) == 0 })
+		return m.err != nil || slices.ContainsFunc(right, func(other Value) bool { return order.compare(item, other) == 0 })
 	})
 	return order.unlessFailed(rest)
 }
 
 // sum adds up an array or an object of numbers. It returns null for anything else.
-func sum(container Value) (total Value) {
+func sum(m *meter, container Value) (total Value) {
 	items, _ := container.([]Value)
 	if object, is := container.(map[string]Value); is {
 		for _, key := range slices.Sorted(maps.Keys(object)) {
@@ -151,8 +174,9 @@ func sum(container Value) (total Value) {
 		return nil
 	}
 	for _, item := range items {
-		total = add(total, item)
-		if _, failed := total.(error); failed {
+		m.spend(itemWork + numberWork(digitsOf(item)))
+		total = add(m, total, item)
+		if _, failed := total.(error); failed || m.err != nil {
 			break
 		}
 	}

@@ -13,7 +13,7 @@ import (
 	"spillway/internal/format/json"
 )
 
-var errTooLarge = errors.New("its result is too large, or nested too deeply")
+var errTooLarge = errors.New("its result is too large, or nested too deeply; make it give less, or see limits.message_size and limits.depth")
 
 // AppendWithin appends a value as compact JSON with sorted keys. It refuses one
 // of more than about limit bytes, which a program can make in no time by sharing
@@ -30,13 +30,12 @@ func AppendWithin(text []byte, value Value, limit int) ([]byte, error) {
 }
 
 func appendValue(text []byte, value Value, end, depth int) (_ []byte, err error) {
-	const deepest = 10_000
 	if len(text) > end || depth > deepest {
 		return nil, errTooLarge
 	}
 	switch v := value.(type) {
 	case string:
-		if len(v) > end {
+		if !fits(v, end-len(text)) {
 			return nil, errTooLarge
 		}
 		return json.AppendQuote(text, v), nil
@@ -76,9 +75,17 @@ func appendObject(text []byte, object map[string]Value, end, depth int) (_ []byt
 	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
 	text = append(text, '{')
 	for i := 0; err == nil && i < len(members); i++ {
+		if !fits(members[i].key, end-len(text)) {
+			return nil, errTooLarge
+		}
 		text, err = appendValue(append(json.AppendQuote(separate(text, i), members[i].key), ':'), members[i].value, end, depth+1)
 	}
 	return append(text, '}'), err
+}
+
+// fits refuses a string whose escapes would take it far past the room that is left.
+func fits(text string, room int) bool {
+	return len(text) <= room/6 || len(text) <= room && quotedBytes(strings.ToValidUTF8(text, "\ufffd")) <= room+room/4
 }
 
 func separate(text []byte, index int) []byte {

@@ -13,8 +13,11 @@ import (
 // gojq hands a number on as it was written, but makes a double of any with a point or an exponent
 // to add or compare it. This file swaps those parts of a program for ones that lose no digit.
 
-var operators = map[gojq.Operator]func(a, b Value) Value{
-	gojq.OpAdd: add, gojq.OpSub: subtract, gojq.OpMul: multiply, gojq.OpDiv: over.apply, gojq.OpMod: modulo.apply,
+// An operation is an operator's function. It may charge the meter as it goes.
+type operation func(m *meter, a, b Value) Value
+
+var operators = map[gojq.Operator]operation{
+	gojq.OpAdd: add, gojq.OpSub: subtract, gojq.OpMul: times.apply, gojq.OpDiv: over.apply, gojq.OpMod: modulo.apply,
 	gojq.OpEq: comparison(func(order int) bool { return order == 0 }),
 	gojq.OpNe: comparison(func(order int) bool { return order != 0 }),
 	gojq.OpLt: comparison(func(order int) bool { return order < 0 }),
@@ -50,11 +53,6 @@ var builtins = map[string]string{
 	"indices":   search,
 	"index":     search,
 	"rindex":    search,
-
-	// These set items, as an assignment does. See growth.go.
-	"setpath":    `def _own(p; v): setpath(p; v); def setpath(p; v): _own(_padded(p); v);`,
-	"pick":       `def _own(f): pick(f); def pick(f): _own(getpath(path(f) as $path | null | _padded($path)));`,
-	"fromstream": `def _own(f): fromstream(f); def fromstream(f): _own(f as $event | null | _padded($event[0]) | $event);`,
 }
 
 // Definitions for several builtins, with NAME for each one's name.
@@ -64,8 +62,8 @@ const (
 	rounding = `def _own: NAME; def NAME: _whole_NAME // _own;`
 )
 
-// keepDigits rewrites a program, and returns the functions that it then needs.
-func keepDigits(program *gojq.Query) []gojq.CompilerOption {
+// keepDigits rewrites a program to call the functions below.
+func keepDigits(program *gojq.Query) {
 	var called []string
 	visit(reflect.ValueOf(program), func(node any) {
 		if f, is := node.(*gojq.Func); is && !slices.Contains(called, f.Name) {
@@ -73,7 +71,6 @@ func keepDigits(program *gojq.Query) []gojq.CompilerOption {
 		}
 	})
 	var definitions strings.Builder
-	definitions.WriteString(near)
 	for _, name := range called {
 		definition := builtins[name]
 		if roundings[name] != nil {
@@ -85,13 +82,15 @@ func keepDigits(program *gojq.Query) []gojq.CompilerOption {
 	visit(reflect.ValueOf(program), func(node any) {
 		switch n := node.(type) {
 		case *gojq.Query:
-			guardAssignment(n)
 			replaceOperator(n)
+		case *gojq.ObjectKeyVal:
+			if n.KeyQuery != nil { // the meter must see a computed key, which may be of any length
+				n.KeyQuery = &gojq.Query{Left: n.KeyQuery, Op: gojq.OpPipe, Right: call("_key")}
+			}
 		case *gojq.Term:
 			replaceLiteral(n)
 		}
 	})
-	return functions()
 }
 
 // visit shows see every node of a syntax tree, each after its children.
@@ -153,21 +152,23 @@ func number(value, gojqs Value) Value {
 	return decimal(r)
 }
 
-func functions() []gojq.CompilerOption {
+func functions(m *meter) []gojq.CompilerOption {
 	unary := func(name string, f func(Value) Value) gojq.CompilerOption {
 		return gojq.WithFunction(name, 0, 0, func(input Value, _ []Value) Value { return f(input) })
 	}
 	options := []gojq.CompilerOption{
-		unary("_sum", sum), unary("_ranks", ranks), unary("_stand_in", standIn),
+		unary("_sum", func(value Value) Value { return sum(m, value) }),
+		unary("_ranks", func(value Value) Value { return ranks(m, value) }),
+		unary("_stand_in", standIn),
+		unary("_key", func(value Value) Value { return value }),
 		unary("_is_long", func(value Value) Value { return isLong(value) }),
-		gojq.WithFunction("_padded", 1, 1, func(input Value, arguments []Value) Value { return padded(input, arguments[0]) }),
 		gojq.WithFunction("_number", 1, 1, func(input Value, arguments []Value) Value { return number(input, arguments[0]) }),
 	}
 	for name, away := range roundings {
 		options = append(options, unary("_whole_"+name, func(value Value) Value { return whole(value, away) }))
 	}
 	for op, apply := range operators {
-		options = append(options, gojq.WithFunction(nameOf(op), 2, 2, func(_ Value, operands []Value) Value { return apply(operands[0], operands[1]) }))
+		options = append(options, gojq.WithFunction(nameOf(op), 2, 2, func(_ Value, operands []Value) Value { return apply(m, operands[0], operands[1]) }))
 	}
 	return options
 }

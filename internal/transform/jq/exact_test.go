@@ -2,6 +2,7 @@ package jq
 
 import (
 	"fmt"
+	"math"
 	"math/big"
 	"math/rand/v2"
 	"strings"
@@ -81,6 +82,40 @@ func TestArithmeticOnLongNumbersIsExact(t *testing.T) {
 	}
 }
 
+func plainResults(code *gojq.Code, input Value) (results []Value, err error) {
+	for iterator := code.Run(input); ; {
+		result, more := iterator.Next()
+		if err, failed := result.(error); failed {
+			return nil, err
+		}
+		if !more {
+			return results, nil
+		}
+		results = append(results, result)
+	}
+}
+
+func TestTheShortcutForShortNumbersChangesNoResult(t *testing.T) {
+	t.Parallel()
+	dice := rand.New(rand.NewPCG(3, 4))
+	number := func() Value {
+		units, places := dice.Int64N(1<<dice.IntN(56)+1)*(1-2*dice.Int64N(2)), dice.IntN(15)*dice.IntN(2)
+		text := big.NewRat(units, int64(math.Pow10(places))).FloatString(places)
+		double, _ := Number(text).Float64()
+		return []Value{Number(text), double, int(units)}[dice.IntN(3)]
+	}
+	for range 10_000 {
+		a, b := number(), number()
+		for _, quick := range []operator{plus, minus, times, over} {
+			slow, m := quick, &meter{limit: time.Minute}
+			slow.short = nil
+			if got, want := fmt.Sprintf("%T %[1]v", quick.apply(m, a, b)), fmt.Sprintf("%T %[1]v", slow.apply(m, a, b)); got != want {
+				t.Fatalf("%#v and %#v gave %s, want %s", a, b, got, want)
+			}
+		}
+	}
+}
+
 // Where no digit is at stake, a rewritten program must do all that gojq's does, failures included.
 func TestARewrittenProgramAgreesWithGojq(t *testing.T) {
 	t.Parallel()
@@ -107,7 +142,7 @@ func TestARewrittenProgramAgreesWithGojq(t *testing.T) {
 					}
 				}
 				got, err := ours.Run(t.Context(), input)
-				want, wantErr := (&Program{code: theirs, limit: time.Minute}).Run(t.Context(), input)
+				want, wantErr := plainResults(theirs, input)
 				if (err != nil) != (wantErr != nil) || gojq.Compare(got, want) != 0 {
 					t.Errorf("%s of %v gave %v, %v; want %v, %v", text, input, got, err, want, wantErr)
 				}

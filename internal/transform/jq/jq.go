@@ -6,6 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/itchyny/gojq"
@@ -17,30 +19,53 @@ type Value = any
 
 // A Program is safe for concurrent use.
 type Program struct {
-	Text  string
+	Text      string
+	limit     time.Duration
+	variables []string
+	idle      sync.Pool // of *machine
+}
+
+// A machine is a compiled program with its own meter. It serves one run at a time.
+type machine struct {
 	code  *gojq.Code
-	limit time.Duration
+	meter meter
 }
 
 // maxResults bounds what one input may yield.
 const maxResults = 1 << 16
 
-// Compile checks a program, which may then run for limit on each input.
+// Compile checks a program, which may then do on each input the work that usually takes limit.
 func Compile(text string, limit time.Duration, variables ...string) (*Program, error) {
-	query, err := gojq.Parse(text)
+	p := &Program{Text: text, limit: limit}
+	if strings.Contains(text, "$") { // or else it is not worth handing them over
+		p.variables = variables
+	}
+	first, err := p.compile()
+	if err != nil {
+		return nil, err
+	}
+	p.idle.Put(first)
+	return p, nil
+}
+
+func (p *Program) compile() (*machine, error) {
+	query, err := gojq.Parse(p.Text)
 	if syntax, ok := errors.AsType[*gojq.ParseError](err); ok {
 		return nil, fmt.Errorf("%w at character %d", err, syntax.Offset-len(syntax.Token)+1)
 	}
 	if err != nil {
 		return nil, err
 	}
-	options := append(keepDigits(query), gojq.WithVariables(variables))
+	m := &machine{meter: meter{patterns: patterns{known: map[string]pattern{}, paid: map[string]bool{}}}}
+	keepDigits(query)
+	options := append(functions(&m.meter), gojq.WithVariables(p.variables))
 	query.FuncDefs = append(mustParse(withoutClock).FuncDefs, query.FuncDefs...)
-	code, err := gojq.Compile(query, options...)
+	m.code, err = gojq.Compile(query, options...)
 	if err != nil {
 		return nil, err
 	}
-	return &Program{Text: text, code: code, limit: limit}, nil
+	m.meter.attach(m.code)
+	return m, nil
 }
 
 const withoutClock = `def now: error("there is no clock: a record must give the same row whenever it is read");
@@ -57,30 +82,54 @@ func mustParse(text string) *gojq.Query {
 // Run returns the program's results for one input. Its error is the input's
 // fault, unless ctx has ended.
 func (p *Program) Run(ctx context.Context, input Value, variables ...Value) ([]Value, error) {
-	return p.run(&leash{Context: ctx, limit: p.limit}, nil, input, variables)
+	var turn Turn
+	defer turn.End()
+	return turn.Run(ctx, p, input, variables...)
 }
 
-// RunEach is Run for several inputs in turn, which share one limit.
-func (p *Program) RunEach(ctx context.Context, inputs []Value) (results []Value, err error) {
-	shared := &leash{Context: ctx, limit: p.limit}
-	for i := 0; err == nil && i < len(inputs); i++ {
-		results, err = p.run(shared, results, inputs[i], nil)
+// run takes the inputs one by one. whole holds them all.
+func (p *Program) run(ctx context.Context, turn *Turn, whole Value, inputs, variables []Value) (results []Value, err error) {
+	m, reused := p.idle.Get().(*machine)
+	if !reused {
+		m, err = p.compile()
+		if err != nil {
+			return nil, err
+		}
 	}
-	return results, err
+	defer p.release(m)
+	m.meter.Context, m.meter.turn, m.meter.limit, m.meter.heap.input = ctx, turn, p.limit, whole
+	for i := 0; err == nil && i < len(inputs); i++ {
+		err = m.run(inputs[i], variables)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return m.meter.heap.results, nil
 }
 
-func (p *Program) run(l *leash, results []Value, input Value, variables []Value) ([]Value, error) {
-	for iterator, before := p.code.RunWithContext(l, input, variables...), len(results); ; {
-		result, more := iterator.Next()
+func (p *Program) release(m *machine) {
+	m.meter.end()
+	if m.meter.patterns.bytes < heavyMemory { // only a new machine forgets the patterns that records have brought
+		p.idle.Put(m)
+	}
+}
+
+func (m *machine) run(input Value, variables []Value) error {
+	h := &m.meter.heap
+	h.interpreter = m.code.RunWithContext(&m.meter, input, variables...)
+	for count := 0; ; count++ {
+		result, more := h.interpreter.Next()
 		err, failed := result.(error)
 		switch {
+		case m.meter.err != nil:
+			return m.meter.err
 		case !more:
-			return results, nil
+			return nil
 		case failed:
-			return nil, err
-		case len(results)-before == maxResults:
-			return nil, fmt.Errorf("it gave more than %d results", maxResults)
+			return err
+		case count == maxResults:
+			return fmt.Errorf("it gave more than %d results; make it give fewer, or one array of them", maxResults)
 		}
-		results = append(results, result)
+		h.results = append(h.results, result)
 	}
 }

@@ -103,21 +103,15 @@ func TestAnEndedContextStopsAProgram(t *testing.T) {
 	}
 }
 
-func TestAPauseOfTheProcessIsNotCharged(t *testing.T) {
-	t.Parallel()
-	l := &leash{Context: t.Context(), limit: time.Second, last: time.Now().Add(-time.Hour)}
-	if err := l.check(); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestInputsOfOneRunShareTheLimit(t *testing.T) {
 	t.Parallel()
 	p, err := Compile(`last(range(2000))`, 20*time.Millisecond)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if _, err := p.RunEach(t.Context(), make([]Value, 100_000)); err == nil || !strings.Contains(err.Error(), "ran for more than") {
+	var turn Turn
+	defer turn.End()
+	if _, err := turn.RunEach(t.Context(), p, make([]Value, 100_000)); err == nil || !strings.Contains(err.Error(), "ran for more than") {
 		t.Fatalf("got %v", err)
 	}
 }

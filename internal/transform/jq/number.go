@@ -2,6 +2,7 @@ package jq
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"math/big"
 	"strconv"
@@ -13,7 +14,7 @@ import (
 // mostDigits bounds the numbers that are worked out digit by digit, as 1e999999999 would fill the memory.
 const mostDigits = 5000
 
-var errTooManyDigits = errors.New("a number has too many digits to work with exactly")
+var errTooManyDigits = fmt.Errorf("a number has too many digits to work with exactly, over %d; leave it as it is, or use tostring", mostDigits)
 
 // isFinite reports whether a value is a number other than NaN and infinity.
 func isFinite(value Value) bool {
@@ -57,6 +58,9 @@ func isLong(value Value) bool {
 	case *big.Int:
 		return v.CmpAbs(big.NewInt(exact)) > 0
 	case Number:
+		if _, isShort := parseShort(v); isShort {
+			return false
+		}
 		return isInteger(v) || !table.Type{Kind: table.Float}.HoldsNumber(string(v))
 	}
 	return false
@@ -69,6 +73,9 @@ func rational(value Value) (*big.Rat, error) {
 	case int:
 		return big.NewRat(int64(v), 1), nil
 	case *big.Int:
+		if v.BitLen() > mostDigits*10/3 {
+			return nil, errTooManyDigits
+		}
 		return new(big.Rat).SetInt(v), nil
 	case float64:
 		if v == math.Trunc(v) && math.Abs(v) <= 1<<64 {

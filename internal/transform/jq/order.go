@@ -10,7 +10,9 @@ import (
 
 // An ordering is jq's order of values, but tells apart the numbers that share a double.
 type ordering struct {
-	err error // a comparison could not be made
+	meter *meter
+	depth int
+	err   error // a comparison could not be made
 }
 
 func (o *ordering) unlessFailed(result Value) Value {
@@ -21,6 +23,15 @@ func (o *ordering) unlessFailed(result Value) Value {
 }
 
 func (o *ordering) compare(a, b Value) int {
+	o.meter.spend(itemWork + min(len(textOf(a)), len(textOf(b)))/8 + numberWork(digitsOf(a)) + numberWork(digitsOf(b)))
+	if o.depth > deepest {
+		o.meter.fail(errDepth)
+	}
+	if o.meter.err != nil {
+		return 1 // any difference ends the walk
+	}
+	o.depth++
+	defer func() { o.depth-- }()
 	switch left := a.(type) {
 	case []Value:
 		if right, same := b.([]Value); same {
@@ -34,6 +45,7 @@ func (o *ordering) compare(a, b Value) int {
 	if !isFinite(a) || !isFinite(b) || isInteger(a) && isInteger(b) || !isLong(a) && !isLong(b) {
 		return gojq.Compare(a, b)
 	}
+	o.meter.spend(rationalWork)
 	x, y, err := rationals(a, b)
 	if err != nil {
 		o.err = cmp.Or(o.err, err)
@@ -43,6 +55,7 @@ func (o *ordering) compare(a, b Value) int {
 }
 
 func (o *ordering) compareObjects(a, b map[string]Value) int {
+	o.meter.spend((len(a) + len(b) + 1) * keyWork)
 	keys := slices.Sorted(maps.Keys(a))
 	order := slices.Compare(keys, slices.Sorted(maps.Keys(b)))
 	for i := 0; order == 0 && i < len(keys); i++ {
@@ -52,20 +65,20 @@ func (o *ordering) compareObjects(a, b map[string]Value) int {
 }
 
 // comparison makes an operator such as < of a test on what compare returns.
-func comparison(holds func(order int) bool) func(a, b Value) Value {
-	return func(a, b Value) Value {
-		var o ordering
+func comparison(holds func(order int) bool) operation {
+	return func(m *meter, a, b Value) Value {
+		o := ordering{meter: m}
 		return o.unlessFailed(holds(o.compare(a, b)))
 	}
 }
 
 // ranks replaces the items of an array with integers in the same order, which gojq can be left to sort.
-func ranks(value Value) Value {
+func ranks(m *meter, value Value) Value {
 	items, isArray := value.([]Value)
 	if !isArray {
 		return value
 	}
-	var o ordering
+	o := ordering{meter: m}
 	sorted := slices.SortedFunc(slices.Values(items), o.compare)
 	places := make([]Value, len(items))
 	for i, item := range items {

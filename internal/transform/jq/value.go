@@ -22,6 +22,29 @@ func FromValidObject(text []byte, members int) Value {
 	return p.value(members + 1) // a program often adds one
 }
 
+// treeBytes is about what the tree of a document takes beside its text.
+func treeBytes[Text string | []byte](text Text) (bytes int) {
+	quoted := false
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c == '\\':
+			i++
+		case c == '"':
+			quoted = !quoted
+		case quoted:
+		case c == '{':
+			bytes += objectBytes
+		case c == '[':
+			bytes += arrayBytes + itemBytes + boxBytes
+		case c == ',':
+			bytes += itemBytes + boxBytes
+		case c == ':':
+			bytes += memberBytes - itemBytes
+		}
+	}
+	return bytes
+}
+
 type parser struct {
 	text   string
 	at     int
