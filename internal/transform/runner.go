@@ -23,6 +23,8 @@ type Runner struct {
 	maxSize int
 
 	members   object
+	needed    object
+	aside     []jq.Member
 	text      []byte
 	scratch   []byte
 	mayRepeat bool // a step may have given two members one key
@@ -47,7 +49,8 @@ func (c *Chain) NewRunner(maxSize, maxDepth int) *Runner {
 type row struct {
 	members object
 	tree    jq.Value
-	traced  bool // the tracer knows the tree's types
+	aside   []jq.Member // members that the tree lacks, if the last step has left any out
+	traced  bool        // the tracer knows the tree's types
 }
 
 // Options say how Apply treats a message.
@@ -132,8 +135,10 @@ func (r *Runner) Release() {
 	r.decoder.Release()
 	r.types.release()
 	clear(r.members[:cap(r.members)])
+	clear(r.needed[:cap(r.needed)])
+	clear(r.aside[:cap(r.aside)])
 	if cap(r.text)+cap(r.scratch) > kept {
-		r.text, r.scratch, r.members = nil, nil, nil
+		r.text, r.scratch, r.members, r.needed, r.aside = nil, nil, nil, nil, nil
 	}
 }
 
@@ -168,7 +173,7 @@ func (r *Runner) run(ctx context.Context, steps []step, current row) error {
 		if s.program == nil {
 			current, err = r.move(s, current)
 		} else {
-			results, err = r.runProgram(ctx, s.program, &current, r.typed && s.Kind == JQ && !current.traced)
+			results, err = r.runProgram(ctx, s.program, &current, s.Kind, i == len(steps)-1)
 		}
 		switch {
 		case err != nil:
@@ -176,7 +181,7 @@ func (r *Runner) run(ctx context.Context, steps []step, current row) error {
 		case s.Kind == Filter && !passes(results):
 			return nil
 		case s.Kind == JQ:
-			return r.fanOut(ctx, s, steps[i+1:], results)
+			return r.fanOut(ctx, s, steps[i+1:], results, current.aside)
 		}
 	}
 	return r.emit(ctx, current)
@@ -187,7 +192,7 @@ func passes(results []jq.Value) bool {
 }
 
 // fanOut takes each object that jq gave, alone or in an array, through the remaining steps.
-func (r *Runner) fanOut(ctx context.Context, s *step, rest []step, results []jq.Value) error {
+func (r *Runner) fanOut(ctx context.Context, s *step, rest []step, results []jq.Value, aside []jq.Member) error {
 	for _, result := range results {
 		items, isArray := result.([]jq.Value)
 		if !isArray {
@@ -197,7 +202,7 @@ func (r *Runner) fanOut(ctx context.Context, s *step, rest []step, results []jq.
 			if _, isObject := item.(map[string]jq.Value); !isObject {
 				return fmt.Errorf("%s gave %s where a row must be an object", s.label, jq.TypeOf(item))
 			}
-			if err := r.run(ctx, rest, row{tree: item, traced: true}); err != nil {
+			if err := r.run(ctx, rest, row{tree: item, aside: aside, traced: true}); err != nil {
 				return err
 			}
 		}
@@ -205,19 +210,37 @@ func (r *Runner) fanOut(ctx context.Context, s *step, rest []step, results []jq.
 	return nil
 }
 
-// runProgram gives a program the row's tree. With trace, it first notes the types of the tree's values.
-func (r *Runner) runProgram(ctx context.Context, program *jq.Program, current *row, trace bool) ([]jq.Value, error) {
-	if current.tree == nil {
-		r.scratch = current.members.appendTo(r.scratch[:0])
-		if err := r.turn.Admit(r.scratch); err != nil {
-			return nil, err
-		}
-		current.tree = jq.FromValidObject(r.scratch, len(current.members))
+// runProgram gives a program as much of the row as it needs. A kind other than JQ only looks at the row.
+func (r *Runner) runProgram(ctx context.Context, program *jq.Program, current *row, kind Kind, last bool) (_ []jq.Value, err error) {
+	trace := r.typed && kind == JQ && !current.traced
+	// Members may stay aside only if nothing but the writing of the row comes next.
+	endsRow := kind == JQ && last && r.chain.tableFrom == nil && !r.mayRepeat
+	tree, reach := current.tree, program.Reach
+	switch {
+	case tree != nil:
+	case reach != nil && !trace && (!reach.HandsOn || endsRow):
+		var needed object
+		needed, current.aside = r.narrow(current.members, reach)
+		tree, err = r.treeOf(needed)
+	default:
+		tree, err = r.treeOf(current.members)
+		current.tree = tree
+	}
+	if err != nil {
+		return nil, err
 	}
 	if trace {
 		r.types.mark(*current)
 	}
-	return r.turn.Run(ctx, program, current.tree, r.variables...)
+	return r.turn.Run(ctx, program, tree, r.variables...)
+}
+
+func (r *Runner) treeOf(members object) (jq.Value, error) {
+	r.scratch = members.appendTo(r.scratch[:0])
+	if err := r.turn.Admit(r.scratch); err != nil {
+		return nil, err
+	}
+	return jq.FromValidObject(r.scratch, len(members)), nil
 }
 
 // move applies a step that needs no tree.
@@ -260,7 +283,7 @@ func (r *Runner) emit(ctx context.Context, current row) (err error) {
 		}
 	}
 	if current.members == nil && current.tree != nil {
-		r.text, err = jq.AppendWithin(r.text, current.tree, r.maxSize)
+		r.text, err = jq.AppendJoined(r.text, current.tree, current.aside, r.maxSize)
 	} else {
 		r.text = current.members.appendTo(r.text)
 	}
@@ -275,7 +298,7 @@ func (r *Runner) emit(ctx context.Context, current row) (err error) {
 }
 
 func (r *Runner) route(ctx context.Context, current *row) error {
-	results, err := r.runProgram(ctx, r.chain.tableFrom, current, false)
+	results, err := r.runProgram(ctx, r.chain.tableFrom, current, Filter, false)
 	if err != nil {
 		return err
 	}

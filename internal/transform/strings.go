@@ -38,7 +38,7 @@ func (r *Runner) runString(ctx context.Context, steps []step, text string) error
 		case string:
 			err = r.runString(ctx, rest, result)
 		case map[string]jq.Value, []jq.Value:
-			err = r.fanOut(ctx, s, rest, results[i:i+1])
+			err = r.fanOut(ctx, s, rest, results[i:i+1], nil)
 		default:
 			err = errStaysString
 		}

@@ -118,3 +118,30 @@ func TestTableFromNamesOneTableForARecord(t *testing.T) {
 		expect(t, input, apply(t, input, ".t", rename("kind", "t"), filter(`.t != "no"`)), want)
 	}
 }
+
+func TestAProgramGivesTheSameWithoutTheMembersThatItCannotReach(t *testing.T) {
+	t.Parallel()
+	const input = `[{"z":1.10,"a":2,"\u0062":3,"k":"z","s":"é/<\u2028","e":"\u00e9\/","o":{"y":1, "x":[2]},"l":[1,"a"],"m":[ {"b":1,"a":2} ],"n":null,"":0,"a b":4,"a!":5},{}]`
+	for _, text := range []string{
+		`.t = .a * .b`, `.a += .z`, `.z |= [., .]`, `.n //= .k`, `.a = (1, 2)`, `del(.a, .o.x) | select(.z) | .c = $topic`, `."a b" = "\(.k)-\(.z)"`,
+		`.a |= empty`, `.l[.a] = .o[.k]`, `.t = (.l | length)`, `{a, "z", (.k // "k"): [.b], "\(.k)x": 1}`, `.t = if .n then .a else .z end`, `.z > 1`, `.o // empty`,
+		`.t = .`, `.t = length`, `.t = .[.k // "k"]`, `.t = ."\(.k)"`, `.t = if .n then 1 end`, `.t = (.a = 1)`, `.t = {"\(.k)"}`, `.t = .l[length - 13]`,
+		`.t = .o."\(keys[-1])"`, `.t = (.a as $a | .z)`, `def del(f): {n: length}; del(.a)`, `.t = "\(.)"`, `.t = @json`, `.t = [..]`, `.[""] = 1`, `.t = .""`,
+		`.t = .["a"]`, `.t = . .a`, `.t = (.n // .)`, `.t = 1 | keys | {k: .}`, `del(.[])`, `(.a, .) |= {}`, `select(has("z"))`, `.t = -length`, `.t = {$topic}`,
+	} {
+		whole := `. as $row | ` + text // no form that is known to need less
+		for _, step := range []func(string) transform.Step{program, filter} {
+			for _, after := range [][]transform.Step{nil, {remove("k")}, {program(`.u = .s`)}} {
+				expect(t, text, apply(t, input, "", append([]transform.Step{step(text)}, after...)...),
+					apply(t, input, "", append([]transform.Step{step(whole)}, after...)...))
+			}
+		}
+	}
+}
+
+func TestAFilterCanSkipARowThatIsTooLargeForATree(t *testing.T) {
+	t.Parallel()
+	input := `{"kind":"dump","all":[` + strings.Repeat("{},", 300_000) + `0]}`
+	expect(t, "alone", apply(t, input, "", program(`.all |= length`)), "!too many values for jq")
+	expect(t, "filtered", apply(t, input, "", filter(`.kind != "dump"`), program(`.all |= length`)), "")
+}

@@ -1,6 +1,7 @@
 package jq
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -19,7 +20,29 @@ var errTooLarge = errors.New("its result is too large, or nested too deeply; mak
 // of more than about limit bytes, which a program can make in no time by sharing
 // its parts, and a number that JSON cannot hold.
 func AppendWithin(text []byte, value Value, limit int) ([]byte, error) {
-	longer, err := appendValue(text, value, len(text)+limit, 0)
+	return AppendJoined(text, value, nil, limit)
+}
+
+// A Member of an object is a key that needs no escapes, without its quotes, and a value that StaysAsWritten.
+type Member struct {
+	Key, Value []byte
+}
+
+// StaysAsWritten reports whether AppendWithin is sure to write a valid value's tree as this same text.
+func StaysAsWritten(value []byte) bool {
+	if value[0] == '[' {
+		return !bytes.ContainsAny(value, "{\\ \t\r\n")
+	}
+	return value[0] != '{' && bytes.IndexByte(value, '\\') < 0
+}
+
+// AppendJoined is AppendWithin for an object that has further members, which are sorted by key.
+func AppendJoined(text []byte, value Value, further []Member, limit int) (longer []byte, err error) {
+	if object, isObject := value.(map[string]Value); isObject {
+		longer, err = appendObject(text, object, further, len(text)+limit, 0)
+	} else {
+		longer, err = appendValue(text, value, len(text)+limit, 0)
+	}
 	if err == nil && len(longer) > len(text)+limit {
 		err = errTooLarge
 	}
@@ -52,7 +75,7 @@ func appendValue(text []byte, value Value, end, depth int) (_ []byte, err error)
 		}
 		return append(text, ']'), err
 	case map[string]Value:
-		return appendObject(text, v, end, depth)
+		return appendObject(text, v, nil, end, depth)
 	case float64:
 		if math.IsNaN(v) || math.IsInf(v, 0) {
 			return nil, fmt.Errorf("it gave %v, which is no JSON number", v)
@@ -62,7 +85,7 @@ func appendValue(text []byte, value Value, end, depth int) (_ []byte, err error)
 	return append(text, encoded...), err
 }
 
-func appendObject(text []byte, object map[string]Value, end, depth int) (_ []byte, err error) {
+func appendObject(text []byte, object map[string]Value, further []Member, end, depth int) (_ []byte, err error) {
 	type member struct {
 		key   string
 		value Value
@@ -74,11 +97,18 @@ func appendObject(text []byte, object map[string]Value, end, depth int) (_ []byt
 	}
 	slices.SortFunc(members, func(a, b member) int { return strings.Compare(a.key, b.key) })
 	text = append(text, '{')
-	for i := 0; err == nil && i < len(members); i++ {
-		if !fits(members[i].key, end-len(text)) {
+	for i := 0; err == nil && len(members)+len(further) > 0; i++ {
+		text = separate(text, i)
+		if len(members) == 0 || len(further) > 0 && string(further[0].Key) < members[0].key {
+			text = append(append(append(append(text, '"'), further[0].Key...), `":`...), further[0].Value...)
+			further = further[1:]
+			continue
+		}
+		if !fits(members[0].key, end-len(text)) {
 			return nil, errTooLarge
 		}
-		text, err = appendValue(append(json.AppendQuote(separate(text, i), members[i].key), ':'), members[i].value, end, depth+1)
+		text, err = appendValue(append(json.AppendQuote(text, members[0].key), ':'), members[0].value, end, depth+1)
+		members = members[1:]
 	}
 	return append(text, '}'), err
 }

@@ -20,6 +20,7 @@ type Value = any
 // A Program is safe for concurrent use.
 type Program struct {
 	Text      string
+	Reach     *Reach // nil if it may need all of its input
 	limit     time.Duration
 	variables []string
 	idle      sync.Pool // of *machine
@@ -44,6 +45,7 @@ func Compile(text string, limit time.Duration, variables ...string) (*Program, e
 	if err != nil {
 		return nil, err
 	}
+	p.Reach = reachOf(mustParse(text))
 	p.idle.Put(first)
 	return p, nil
 }
@@ -74,7 +76,7 @@ const withoutClock = `def now: error("there is no clock: a record must give the 
 func mustParse(text string) *gojq.Query {
 	query, err := gojq.Parse(text)
 	if err != nil {
-		panic(err) // the text is our own
+		panic(err) // the text is our own, or has parsed before
 	}
 	return query
 }
