@@ -100,6 +100,7 @@ func (p *Program) run(ctx context.Context, turn *Turn, whole Value, inputs, vari
 	}
 	defer p.release(m)
 	m.meter.Context, m.meter.turn, m.meter.limit, m.meter.heap.input = ctx, turn, p.limit, whole
+	m.meter.lasting, m.meter.heavy = turn.tree, turn.tree > 0
 	for i := 0; err == nil && i < len(inputs); i++ {
 		err = m.run(inputs[i], variables)
 	}

@@ -15,6 +15,7 @@ var heavy sync.Mutex
 // It is taken when first needed, and held until End. The zero value is ready for use.
 type Turn struct {
 	held bool
+	tree int // bytes of the large tree that was admitted last, which count against a run's limit
 }
 
 func (t *Turn) take() {
@@ -27,7 +28,7 @@ func (t *Turn) take() {
 // End is called once the record's trees and results are no longer needed.
 func (t *Turn) End() {
 	if t.held {
-		t.held = false
+		*t = Turn{}
 		heavy.Unlock()
 	}
 }
@@ -37,6 +38,7 @@ var errTreeTooLarge = fmt.Errorf("it has too many values for jq, which would nee
 
 // Admit must allow a document from outside before it becomes a tree.
 func (t *Turn) Admit(text []byte) error {
+	t.tree = 0
 	if len(text) < heavyMemory/objectBytes {
 		return nil
 	}
@@ -46,6 +48,7 @@ func (t *Turn) Admit(text []byte) error {
 	}
 	if bytes+len(text) > heavyMemory {
 		t.take()
+		t.tree = bytes
 	}
 	return nil
 }
