@@ -236,4 +236,16 @@ func selectsRefusals(f fixture) {
 	f.wantRefused(destination.RefusalQuery{ChannelName: name, FromToken: 10}, late) // as text, "9" sorts after "10"
 	f.wantRefused(destination.RefusalQuery{ChannelName: name, FromToken: 100}, late)
 	f.wantRefused(destination.RefusalQuery{ChannelName: name, FromToken: 101})
+
+	// One statement for several channels keeps each one's bounds.
+	otherQuery := destination.RefusalQuery{ChannelName: destination.ChannelName{Table: name.Table, Channel: "OTHER"}}
+	f.wantRefused(otherQuery, `{"ID":"elsewhere"}`)
+	var got []string
+	for refusal, err := range f.store.Refusals(f.Context(), destination.RefusalQuery{ChannelName: name, Since: start, FromToken: 10}, otherQuery) {
+		f.must(err)
+		got = append(got, refusal.Channel+" "+string(refusal.Row))
+	}
+	if len(got) != 2 || !slices.Contains(got, name.Channel+" "+late) || !slices.Contains(got, `OTHER {"ID":"elsewhere"}`) {
+		f.Errorf("the refusals of two channels are %q", got)
+	}
 }
