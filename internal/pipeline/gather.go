@@ -130,7 +130,7 @@ func (s *session) gather() {
 	if s.opts.Breaker.Window == 0 {
 		head.failed = nil
 	}
-	s.queue, s.sent = slices.Delete(s.queue, 1, ready), s.sent-ready+1
+	s.queue, s.cleared, s.sent = slices.Delete(s.queue, 1, ready), s.cleared-(ready-1), s.sent-(ready-1)
 	now := checkpoint.Gathering{Through: head.next, Rows: s.gathered(), Until: s.turn.at.UnixMilli()}
 	if now == s.saved.Gathering {
 		return
