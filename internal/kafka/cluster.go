@@ -52,6 +52,7 @@ type Cluster struct {
 	admin   *kadm.Client
 	dialer  *tlsDialer // nil for plaintext
 	contact contact
+	topics  topicCache
 	// uncompressed is set once the brokers have refused a compressed batch.
 	uncompressed atomic.Bool
 }

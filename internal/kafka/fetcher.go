@@ -4,72 +4,63 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"spillway/internal/pipeline"
 	"spillway/internal/record"
-	"spillway/internal/record/fault"
+	"spillway/internal/wait"
 )
 
 // A Fetcher streams the partitions that lanes follow. It is a client of its own,
 // outside the consumer group, so that where a partition starts is decided by its
 // lane alone, and a slow destination never delays a rebalance.
+//
+// It finds each feed's leader, and hands the feed to the puller for that broker. The
+// puller gives it back when the broker fails or no longer leads.
 type Fetcher struct {
 	cluster *Cluster
 	client  *kgo.Client
 	budget  *pipeline.Budget
-	sizer   *fetchSizer
+	buffers int
+	// unpacking has a slot for each answer that may be unpacked at once.
+	unpacking chan struct{}
+
+	ctx     context.Context // ends with Close
 	stop    context.CancelFunc
-	done    chan struct{}
+	running sync.WaitGroup
 
-	// These belong to the polling goroutine.
-	feeds    map[record.Partition]*feed
-	topicIDs map[string]string
-
-	mu        sync.Mutex
-	wanted    map[record.Partition]*feed // the feeds that are open
-	changed   map[record.Partition]*feed // since the last poll; nil where one was closed
-	interrupt context.CancelFunc
+	mu      sync.Mutex
+	feeds   map[record.Partition]*feed // the latest of each partition
+	pullers map[int32]*puller          // by broker
 }
 
-// A resumed partition waits for the fetch in flight, so this bounds that delay.
-const fetchWait = 250 * time.Millisecond
-
-// NewFetcher starts a fetcher that waits while budget is spent, and whose own
+// NewFetcher returns a fetcher that delivers while budget has room, and whose own
 // buffers aim at about so many bytes.
 func (c *Cluster) NewFetcher(budget *pipeline.Budget, buffers int) (*Fetcher, error) {
-	f := &Fetcher{
-		cluster: c, budget: budget, sizer: newFetchSizer(buffers), done: make(chan struct{}),
-		feeds: map[record.Partition]*feed{}, topicIDs: map[string]string{}, interrupt: func() {},
-		wanted: map[record.Partition]*feed{}, changed: map[record.Partition]*feed{},
-	}
-	var err error
-	f.client, err = c.newClient(
-		kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.KeepControlRecords(), // so that the position passes markers
-		kgo.ConsumeResetOffset(kgo.NoResetOffset().AtStart()),
-		kgo.FetchMaxWait(fetchWait),
-		kgo.FetchMaxBytes(int32(min(max(buffers/8, smallestFetch), 1<<20))), kgo.FetchMaxPartitionBytes(smallestFetch),
-		kgo.WithHooks(f.sizer),
-	)
+	client, err := c.newClient()
 	if err != nil {
 		return nil, err
 	}
-	var ctx context.Context
-	ctx, f.stop = context.WithCancel(context.Background())
-	go f.run(ctx)
+	f := &Fetcher{
+		cluster: c, client: client, budget: budget, buffers: buffers,
+		unpacking: make(chan struct{}, min(max(runtime.GOMAXPROCS(0)/2, 2), 4)),
+		feeds:     map[record.Partition]*feed{}, pullers: map[int32]*puller{},
+	}
+	f.ctx, f.stop = context.WithCancel(context.Background())
 	return f, nil
 }
 
 // Close stops fetching.
 func (f *Fetcher) Close() {
 	f.stop()
-	<-f.done
+	f.running.Wait()
 	f.client.Close()
 }
 
@@ -77,169 +68,168 @@ type feed struct {
 	fetcher   *Fetcher
 	partition record.Partition
 	topicID   string
-	from      int64
 	deliver   func(pipeline.Delivery)
+
+	paused, closed atomic.Bool
+	puller         atomic.Pointer[puller] // that has it, or had it last
+
+	// These belong to the goroutine that has the feed: its puller, or the search for its leader.
+	next        int64
+	epoch       int32 // the leader epoch at next-1, or -1 before the first delivery
+	leaderEpoch int32 // as the metadata gave it
+	fetchBytes  int32
+	failures    int // since the last good answer
 }
 
 // Follow implements pipeline.Fetcher. It ends any earlier feed of the partition.
 func (f *Fetcher) Follow(p record.Partition, topicID string, from int64, deliver func(pipeline.Delivery)) pipeline.Feed {
-	fd := &feed{fetcher: f, partition: p, topicID: topicID, from: from, deliver: deliver}
+	fd := &feed{fetcher: f, partition: p, topicID: topicID, deliver: deliver, next: from, epoch: -1, fetchBytes: smallestFetch}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.setWanted(p, fd)
+	if earlier := f.feeds[p]; earlier != nil {
+		earlier.Close()
+	}
+	f.feeds[p] = fd
+	f.running.Go(func() { fd.findLeader(nil) })
 	return fd
 }
 
-// setWanted makes fd, which may be nil, the partition's feed from the next poll on.
-func (f *Fetcher) setWanted(p record.Partition, fd *feed) {
-	f.wanted[p] = fd
-	if fd == nil {
-		delete(f.wanted, p)
-	}
-	f.client.ResumeFetchPartitions(only(p)) // a pause would outlive its feed
-	f.changed[p] = fd
-	f.interrupt()
-}
-
-func only(p record.Partition) map[string][]int32 { return map[string][]int32{p.Topic: {p.Index}} }
-
-// ifOpen acts under the fetcher's lock, unless the feed has ended.
-func (fd *feed) ifOpen(act func(*Fetcher)) {
-	f := fd.fetcher
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	if f.wanted[fd.partition] == fd {
-		act(f)
-	}
-}
-
-func (fd *feed) Pause() {
-	fd.ifOpen(func(f *Fetcher) { f.client.PauseFetchPartitions(only(fd.partition)) })
-}
+func (fd *feed) Pause() { fd.paused.Store(true) }
 
 func (fd *feed) Resume() {
-	fd.ifOpen(func(f *Fetcher) { f.client.ResumeFetchPartitions(only(fd.partition)) })
+	fd.paused.Store(false)
+	fd.wakePuller()
 }
 
-func (fd *feed) Close() { fd.ifOpen(func(f *Fetcher) { f.setWanted(fd.partition, nil) }) }
+func (fd *feed) Close() {
+	fd.closed.Store(true)
+	fd.wakePuller()
+}
 
-// fail ends the feed, or the client would fetch the same error again and again.
+func (fd *feed) wakePuller() {
+	if p := fd.puller.Load(); p != nil {
+		p.wake()
+	}
+}
+
+// wantsMore reports whether the feed's lane can take records now.
+func (fd *feed) wantsMore() bool {
+	return !fd.closed.Load() && !fd.paused.Load() && fd.fetcher.budget.HasRoom(fd.partition.Topic)
+}
+
+// fail ends the feed.
 func (fd *feed) fail(err error) {
-	fd.Close()
-	fd.deliver(pipeline.Delivery{Err: err})
-}
-
-func (f *Fetcher) run(ctx context.Context) {
-	defer close(f.done)
-	for ctx.Err() == nil {
-		// Feeds change only between polls, so no feed gets records fetched for an earlier one.
-		poll, cancel := context.WithCancel(ctx)
-		f.applyChanges(cancel)
-		f.budget.AwaitRoom(poll)
-		if poll.Err() == nil {
-			f.dispatch(f.client.PollFetches(poll))
-			f.sizer.adjust(f.client)
-		}
-		cancel()
+	if !fd.closed.Swap(true) {
+		fd.deliver(pipeline.Delivery{Err: err})
 	}
 }
 
-func (f *Fetcher) applyChanges(interrupt context.CancelFunc) {
-	f.mu.Lock()
-	changed := maps.Clone(f.changed)
-	clear(f.changed)
-	f.interrupt = interrupt
-	f.mu.Unlock()
-
-	remove := map[string][]int32{}
-	for p := range changed {
-		if f.feeds[p] != nil {
-			delete(f.feeds, p)
-			remove[p.Topic] = append(remove[p.Topic], p.Index)
-		}
-	}
-	if len(remove) > 0 {
-		f.client.RemoveConsumePartitions(remove)
-	}
-	add := map[string]map[int32]kgo.Offset{}
-	for p, fd := range changed {
-		if fd == nil {
-			continue
-		}
-		if f.forgetRecreated(fd) || add[p.Topic] == nil {
-			add[p.Topic] = map[int32]kgo.Offset{}
-		}
-		f.feeds[p] = fd
-		add[p.Topic][p.Index] = kgo.NoResetOffset().At(fd.from).WithEpoch(-1)
-	}
-	if len(add) > 0 {
-		f.client.AddConsumePartitions(add)
-	}
-}
+func (fd *feed) explain(err error) error { return fd.fetcher.cluster.explainRead(fd.partition, err) }
 
 var errRecreated = errors.New("the topic was deleted and made again")
 
-// forgetRecreated clears a topic out of the client when a feed brings a new id for it.
-func (f *Fetcher) forgetRecreated(fd *feed) bool {
-	topic := fd.partition.Topic
-	known := f.topicIDs[topic]
-	f.topicIDs[topic] = fd.topicID
-	if known == "" || known == fd.topicID {
-		return false
-	}
-	f.client.PurgeTopicsFromClient(topic)
-	for p, old := range f.feeds {
-		if p.Topic == topic {
-			old.fail(errRecreated)
-		}
-	}
-	return true
-}
-
-func (f *Fetcher) dispatch(fetches kgo.Fetches) {
-	for _, fetch := range fetches {
-		for i := range fetch.Topics {
-			topic := &fetch.Topics[i]
-			for j := range topic.Partitions {
-				f.dispatchPartition(topic, &topic.Partitions[j])
+// findLeader hands the feed to a puller, however long the cluster is down. Cause is why the last one gave it up.
+func (fd *feed) findLeader(cause error) {
+	f := fd.fetcher
+	for !fd.closed.Load() {
+		if cause != nil {
+			fd.failures++
+			if fd.endsWith(cause) {
+				fd.fail(cause)
+				return
+			}
+			f.cluster.Logger.Debug("fetch failed", "topic", fd.partition.Topic, "partition", fd.partition.Index, "cause", cause)
+			if wait.For(f.ctx, wait.Backoff(fd.failures, 50*time.Millisecond, 2*time.Second)) != nil {
+				return
 			}
 		}
-	}
-}
-
-func (f *Fetcher) dispatchPartition(topic *kgo.FetchTopic, p *kgo.FetchPartition) {
-	fd := f.feeds[record.Partition{Topic: topic.Topic, Index: p.Partition}]
-	if fd == nil {
-		if p.Err != nil && !errors.Is(p.Err, context.Canceled) {
-			f.cluster.Logger.Debug("fetch failed", "topic", topic.Topic, "cause", p.Err)
+		var leader int32
+		if leader, cause = fd.checkLeader(f.ctx); cause == nil {
+			f.pullerFor(leader).add(fd)
+			return
 		}
-		return
-	}
-	if topic.TopicID != [16]byte{} && formatTopicID(topic.TopicID) != fd.topicID {
-		fd.fail(errRecreated)
-		return
-	}
-	// After a truncation the client goes on by itself, with records that reuse offsets.
-	if loss, ok := errors.AsType[*kgo.ErrDataLoss](p.Err); ok {
-		fd.fail(&pipeline.Truncation{At: loss.ResetTo})
-		return
-	}
-	if len(p.Records) > 0 {
-		last := p.Records[len(p.Records)-1]
-		fd.deliver(pipeline.Delivery{Records: convert(p.Records), Next: last.Offset + 1, Epoch: last.LeaderEpoch, Stable: p.LastStableOffset})
-	}
-	if p.Err != nil {
-		fd.fail(f.explain(fd.partition, p.Err))
 	}
 }
 
-func (f *Fetcher) explain(p record.Partition, err error) error {
-	if errors.Is(err, kerr.OffsetOutOfRange) {
-		err = pipeline.ErrOutOfRange
+// endsWith reports the errors that another try would not mend.
+func (fd *feed) endsWith(err error) bool {
+	// A broker may not yet have heard of a new topic.
+	const triesForATopic = 5
+	if errors.Is(err, ErrNoTopic) {
+		return fd.failures > triesForATopic
 	}
-	if large, ok := errors.AsType[*kgo.ErrDecompressTooLarge](err); ok {
-		err = fault.WithRemedy(err, fmt.Sprintf("Stop the pipeline and step over the batch with `spillway offsets reset --topic %s --partition %d --to %d`.",
-			p.Topic, p.Index, large.NextOffset))
+	_, truncated := errors.AsType[*pipeline.Truncation](err)
+	return truncated || errors.Is(err, errRecreated) || denied(err)
+}
+
+// checkLeader finds the partition's leader, and makes sure that its log goes on from what the feed has delivered.
+func (fd *feed) checkLeader(ctx context.Context) (leader int32, err error) {
+	topic, err := fd.fetcher.cluster.Topic(ctx, fd.partition.Topic)
+	if err != nil {
+		return 0, err
 	}
-	return f.cluster.explain(fmt.Sprintf("read %s from", p), topicGrant(p.Topic, "Read"), err)
+	if topic.ID != fd.topicID {
+		return 0, errRecreated
+	}
+	if leader, err = topic.leader(fd.partition.Index); err != nil {
+		return 0, err
+	}
+	fd.leaderEpoch = topic.epochs[fd.partition.Index]
+	if fd.epoch < 0 || fd.leaderEpoch < 0 || fd.leaderEpoch == fd.epoch {
+		return leader, nil
+	}
+	end, err := fd.epochEnd(ctx, leader)
+	if err == nil && end >= 0 && end < fd.next {
+		err = &pipeline.Truncation{At: end}
+	}
+	return leader, err
+}
+
+// epochEnd asks where the epoch of the last delivery ends. It names the leader and its epoch,
+// so that the answer comes from the log that is fetched next.
+func (fd *feed) epochEnd(ctx context.Context, leader int32) (int64, error) {
+	cluster := fd.fetcher.cluster
+	request := kmsg.NewPtrOffsetForLeaderEpochRequest()
+	request.ReplicaID = -1
+	request.Topics = []kmsg.OffsetForLeaderEpochRequestTopic{{Topic: fd.partition.Topic, Partitions: []kmsg.OffsetForLeaderEpochRequestTopicPartition{
+		{Partition: fd.partition.Index, CurrentLeaderEpoch: fd.leaderEpoch, LeaderEpoch: fd.epoch},
+	}}}
+	response, err := request.RequestWith(ctx, cluster.client.Broker(int(leader)))
+	switch {
+	case cluster.unsupported(ctx, kmsg.OffsetForLeaderEpoch, err):
+		return record.NoOffset, nil
+	case err != nil:
+		return 0, err
+	case len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1:
+		return 0, kerr.UnknownTopicOrPartition
+	}
+	answer := response.Topics[0].Partitions[0]
+	return answer.EndOffset, cluster.explain(fmt.Sprintf("check the leader epoch of %s in", fd.partition),
+		topicGrant(fd.partition.Topic, "Describe"), kerr.ErrorForCode(answer.ErrorCode))
+}
+
+func (f *Fetcher) pullerFor(broker int32) *puller {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.pullers[broker] == nil {
+		f.pullers[broker] = &puller{fetcher: f, broker: f.client.Broker(int(broker)), woken: make(chan struct{}, 1), growth: 1}
+		f.running.Go(f.pullers[broker].run)
+	}
+	return f.pullers[broker]
+}
+
+// refreshBrokers tells the fetcher's client of a broker that has come back at another address.
+func (f *Fetcher) refreshBrokers() {
+	ctx, cancel := context.WithTimeout(f.ctx, requestTimeout)
+	defer cancel()
+	request := kmsg.NewPtrMetadataRequest()
+	request.Topics = []kmsg.MetadataRequestTopic{} // none, where nil would mean all
+	_, _ = request.RequestWith(ctx, f.client)      // the next failed fetch tries again
+}
+
+// answerSize is what one broker's answer should come to, in record.Record.Size.
+func (f *Fetcher) answerSize() int {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.buffers / len(f.pullers)
 }

@@ -6,6 +6,11 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
 	"spillway/internal/kafka"
 	"spillway/internal/kafka/kafkatest"
 	"spillway/internal/pipeline"
@@ -27,6 +32,7 @@ type follower struct {
 	offsets []int64
 	next    int64
 	errs    []error
+	pauseAt int64 // unless 0, the feed is paused once it has come so far
 }
 
 func (l *log) follow(f *kafka.Fetcher, from int64) *follower {
@@ -36,6 +42,10 @@ func (l *log) follow(f *kafka.Fetcher, from int64) *follower {
 		defer w.mu.Unlock()
 		for _, r := range d.Records {
 			w.offsets = append(w.offsets, r.Offset)
+		}
+		if w.pauseAt > 0 && d.Next >= w.pauseAt {
+			w.pauseAt = 0
+			w.Pause()
 		}
 		if w.next = max(w.next, d.Next); d.Err != nil {
 			w.errs = append(w.errs, d.Err)
@@ -159,4 +169,52 @@ func TestARecreatedTopicEndsItsFeedAndCanBeFollowedAfresh(t *testing.T) {
 	if l.extent().Source("p", l.partition) == before.Source("p", l.partition) {
 		t.Error("the new topic has the identity of the old one")
 	}
+}
+
+func TestAPauseStopsAHugeBatchPartWayAndTheRestFollows(t *testing.T) {
+	t.Parallel()
+	const count = 2000
+	l := newLog(t, kafkatest.StartFake(t), "max.message.bytes=100000000")
+	client, records := l.Client(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(50<<20), kgo.ManualFlushing()), make([]int64, count)
+	for i := range records {
+		records[i] = int64(i)
+		client.Produce(t.Context(), &kgo.Record{Topic: l.partition.Topic, Value: make([]byte, 10_000)}, nil)
+	}
+	f, other := l.fetcher(), newLog(t, l.Broker)
+	w := l.follow(f, 0)
+	w.mu.Lock()
+	w.pauseAt = 1
+	w.mu.Unlock()
+	must(t, client.Flush(t.Context()))
+	w.await(1)
+	other.send(l.Client(), 1)
+	other.follow(f, 0).want(1, 0) // so the rest of the answer was dropped
+	if got, _ := w.await(1); len(got) > 100 {
+		t.Errorf("a paused feed got %d records of 10 KB, with buffers of 1 MiB", len(got))
+	}
+	w.Resume()
+	w.want(count, records...)
+}
+
+func TestAFeedFollowsItsLeaderAndOutlivesItsSession(t *testing.T) {
+	t.Parallel()
+	l := newLog(t, kafkatest.StartFake(t, kfake.NumBrokers(3)))
+	w, client := l.follow(l.fetcher(), 0), l.Client()
+	var want []int64
+	for leader := range int32(4) {
+		must(t, l.Fake.MoveTopicPartition(l.partition.Topic, 0, leader%3))
+		l.send(client, 1)
+		want = append(want, int64(leader))
+		w.want(int64(len(want)), want...)
+	}
+	lost := make(chan struct{})
+	l.Fake.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		response := request.ResponseKind().(*kmsg.FetchResponse)
+		response.ErrorCode = kerr.FetchSessionIDNotFound.Code
+		close(lost)
+		return response, nil, true
+	})
+	<-lost
+	l.send(client, 1)
+	w.want(5, 0, 1, 2, 3, 4)
 }

@@ -7,86 +7,95 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"spillway/internal/pipeline"
 	"spillway/internal/record"
 	"spillway/internal/record/fault"
 )
 
-const readBytes = 1 << 20
-
-var decompressor = kgo.DefaultDecompressor()
+// largestRead is how many bytes one fetch of a Read asks for at most. The first asks for
+// few, since many callers want one record, and every lane may be one of them at once.
+const largestRead = 1 << 20
 
 // Read implements checkpoint.Log. It issues the fetches itself, because a
 // consumer cannot tell when a range that ends in a hole has been read.
 func (c *Cluster) Read(ctx context.Context, p record.Partition, from, to int64, visit func([]record.Record) bool) error {
-	for from < to {
-		var fetched kgo.FetchPartition
-		var next int64
+	for size := int32(smallestFetch); from < to; size = min(4*size, largestRead) {
+		at := fetchPosition{offset: from, leaderEpoch: -1, bytes: size}
+		if to-from == 1 {
+			at.bytes = 1
+		}
+		var u *unpacker
 		err := retrying(ctx, func(ctx context.Context) (err error) {
-			fetched, next, err = c.fetch(ctx, p, from, to)
+			u, err = c.fetch(ctx, p, at)
 			return err
 		})
 		if errors.Is(err, kerr.OffsetOutOfRange) {
 			err = fmt.Errorf("offset %d: %w", from, pipeline.ErrOutOfRange)
 		}
-		if err != nil {
-			return c.explain(fmt.Sprintf("read %s from", p), topicGrant(p.Topic, "Read"), err)
+		more := false
+		if err == nil {
+			more, err = visitPieces(u, to, 3*int(size), visit)
 		}
-		records := convert(fetched.Records)
-		for len(records) > 0 && records[len(records)-1].Offset >= to {
-			records = records[:len(records)-1]
+		if err == nil && u.next == from {
+			err = kerr.OffsetNotAvailable
 		}
-		if len(records) > 0 && !visit(records) {
-			return nil
+		if err != nil || !more {
+			return c.explainRead(p, err)
 		}
-		from = next
+		from = u.next
 	}
 	return nil
 }
 
-func (c *Cluster) fetch(ctx context.Context, p record.Partition, offset, to int64) (fetched kgo.FetchPartition, next int64, err error) {
+func (c *Cluster) explainRead(p record.Partition, err error) error {
+	return c.explain(fmt.Sprintf("read %s from", p), topicGrant(p.Topic, "Read"), err)
+}
+
+// visitPieces shows visit the records below offset to, and reports whether it wants more.
+func visitPieces(u *unpacker, to int64, pieceSize int, visit func([]record.Record) bool) (more bool, err error) {
+	defer u.close()
+	for err == nil && u.more() && u.next < to {
+		var records []record.Record
+		records, _, err = u.piece(pieceSize, to)
+		if len(records) > 0 && !visit(records) {
+			return false, nil
+		}
+	}
+	return true, err
+}
+
+func (c *Cluster) fetch(ctx context.Context, p record.Partition, at fetchPosition) (*unpacker, error) {
 	topic, err := c.Topic(ctx, p.Topic)
 	if err != nil {
-		return fetched, 0, err
+		return nil, err
 	}
-	if int(p.Index) >= len(topic.Leaders) || topic.Leaders[p.Index] < 0 {
-		return fetched, 0, kerr.LeaderNotAvailable
-	}
-	partition := kmsg.NewFetchRequestTopicPartition()
-	partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = p.Index, offset, readBytes
-	if to-offset == 1 {
-		partition.PartitionMaxBytes = 1 // a broker always sends the first batch whole
-	}
-	request := kmsg.NewPtrFetchRequest()
-	request.MinBytes, request.MaxWaitMillis, request.IsolationLevel = 1, 100, 1
-	request.Topics = []kmsg.FetchRequestTopic{{Topic: p.Topic, TopicID: parseTopicID(topic.ID), Partitions: []kmsg.FetchRequestTopicPartition{partition}}}
-
-	response, err := request.RequestWith(ctx, c.client.Broker(int(topic.Leaders[p.Index])))
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
-	}
+	leader, err := topic.leader(p.Index)
 	if err != nil {
-		return fetched, 0, err
+		return nil, err
+	}
+	request := newFetchRequest()
+	request.MaxWaitMillis = 100
+	addPartition(request, p, topic.ID, at)
+	response, err := sendFetch(ctx, c.client.Broker(int(leader)), request, topic.ID != noTopicID)
+	if err != nil {
+		return nil, err
 	}
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
-		return fetched, 0, kerr.UnknownTopicOrPartition
+		return nil, kerr.UnknownTopicOrPartition
 	}
 	answer := &response.Topics[0].Partitions[0]
-	fetched, next = kgo.ProcessFetchPartition(kgo.ProcessFetchPartitionOpts{
-		Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: p.Topic, Partition: p.Index,
-	}, answer, decompressor, nil)
+	u := newUnpacker(p, at.offset, answer)
 	switch {
-	case fetched.Err != nil:
-		return fetched, 0, fetched.Err
-	case next > offset:
-		return fetched, next, nil
-	case len(answer.RecordBatches) == 0 && answer.LastStableOffset > offset && response.ThrottleMillis == 0 && c.MayBeCompacted(ctx, p.Topic):
-		return fetched, answer.LastStableOffset, nil // compaction left nothing up to the end
+	case answer.ErrorCode != 0:
+		return nil, kerr.ErrorForCode(answer.ErrorCode)
+	case u.more():
+		return u, nil
+	case len(answer.RecordBatches) == 0 && answer.LastStableOffset > at.offset && response.ThrottleMillis == 0 && c.MayBeCompacted(ctx, p.Topic):
+		u.next = answer.LastStableOffset // compaction left nothing up to the end
+		return u, nil
 	}
-	return fetched, 0, kerr.OffsetNotAvailable
+	return nil, kerr.OffsetNotAvailable
 }
 
 // MayBeCompacted tells a hole from records that are slow to come, as from tiered
@@ -98,31 +107,4 @@ func (c *Cluster) MayBeCompacted(ctx context.Context, topic string) bool {
 
 func compacted(settings map[string]string) bool {
 	return strings.Contains(settings["cleanup.policy"], "compact")
-}
-
-// convert leaves out transaction markers. It allocates for the lot, not for each record.
-func convert(fetched []*kgo.Record) []record.Record {
-	headerCount := 0
-	for _, r := range fetched {
-		headerCount += len(r.Headers)
-	}
-	records := make([]record.Record, 0, len(fetched))
-	headers := make([]record.Header, 0, headerCount)
-	for _, r := range fetched {
-		if r.Attrs.IsControl() {
-			continue
-		}
-		var own []record.Header
-		if len(r.Headers) > 0 {
-			for _, h := range r.Headers {
-				headers = append(headers, record.Header(h))
-			}
-			own = headers[len(headers)-len(r.Headers) : len(headers) : len(headers)]
-		}
-		records = append(records, record.Record{
-			Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: millisOf(r.Timestamp),
-			Key: r.Key, Value: r.Value, Headers: own,
-		})
-	}
-	return records
 }

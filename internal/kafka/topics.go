@@ -27,7 +27,15 @@ func apiVersions() kmsg.Request {
 // A Topic is what the cluster says of a topic.
 type Topic struct {
 	ClusterID, ID string
-	Leaders       []int32 // by partition
+	Leaders       []int32 // by partition; not to be changed, as callers share it
+	epochs        []int32 // of those leaders
+}
+
+func (t Topic) leader(partition int32) (int32, error) {
+	if int(partition) >= len(t.Leaders) || t.Leaders[partition] < 0 {
+		return 0, kerr.LeaderNotAvailable
+	}
+	return t.Leaders[partition], nil
 }
 
 // formatTopicID writes an id as Kafka's own tools do.
@@ -41,22 +49,26 @@ func parseTopicID(text string) (id [16]byte) {
 
 // Topic describes a topic. Its error wraps ErrNoTopic if there is none.
 func (c *Cluster) Topic(ctx context.Context, name string) (Topic, error) {
+	return c.topics.get(ctx, name, func(ctx context.Context) (Topic, error) { return c.describe(ctx, name) })
+}
+
+func (c *Cluster) describe(ctx context.Context, name string) (Topic, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	request := kmsg.NewPtrMetadataRequest()
 	request.Topics = []kmsg.MetadataRequestTopic{{Topic: &name}}
-	response, err := c.client.RequestCachedMetadata(ctx, request, metadataAge)
+	response, err := request.RequestWith(ctx, c.client)
 	if err := topicError(response, err); err != nil {
 		return Topic{}, c.explain("describe topic "+name+" in", topicGrant(name, "Describe"), err)
 	}
 	described := response.Topics[0]
-	topic := Topic{ID: formatTopicID(described.TopicID), Leaders: make([]int32, len(described.Partitions))}
+	topic := Topic{ID: formatTopicID(described.TopicID), Leaders: make([]int32, len(described.Partitions)), epochs: make([]int32, len(described.Partitions))}
 	if response.ClusterID != nil {
 		topic.ClusterID = *response.ClusterID
 	}
 	for _, p := range described.Partitions {
 		if p.Partition >= 0 && int(p.Partition) < len(topic.Leaders) {
-			topic.Leaders[p.Partition] = p.Leader
+			topic.Leaders[p.Partition], topic.epochs[p.Partition] = p.Leader, p.LeaderEpoch
 		}
 	}
 	return topic, nil

@@ -50,7 +50,7 @@ type load struct {
 
 // judgeNext turns the oldest records of the inbox into a batch.
 func (s *session) judgeNext(ctx context.Context) error {
-	bench, giveBack, err := s.lane.pipeline.borrow(ctx)
+	bench, giveBack, err := s.borrow(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,9 +1,6 @@
 package pipeline
 
-import (
-	"context"
-	"sync"
-)
+import "sync"
 
 // A Budget bounds the bytes that lanes hold (invariant 8). Fetching waits while
 // it is spent, and a lane above its share has its partition paused, so that a
@@ -13,38 +10,48 @@ type Budget struct {
 
 	mu      sync.Mutex
 	used    int
+	byTopic map[string]int
 	holders int           // lanes that hold anything
-	freed   chan struct{} // closed when there is room again; nil if nobody waits
+	freed   chan struct{} // closed when there may be room again; nil if nobody asked
 }
 
 // NewBudget returns a budget of so many bytes.
-func NewBudget(limit int) *Budget { return &Budget{limit: limit} }
+func NewBudget(limit int) *Budget { return &Budget{limit: limit, byTopic: map[string]int{}} }
 
-// AwaitRoom blocks while the budget is spent.
-func (b *Budget) AwaitRoom(ctx context.Context) {
+// HasRoom reports whether more of a topic may be delivered.
+func (b *Budget) HasRoom(topic string) bool {
 	b.mu.Lock()
-	if b.used < b.limit {
-		b.mu.Unlock()
-		return
-	}
+	defer b.mu.Unlock()
+	return b.hasRoom(topic)
+}
+
+// Many slow lanes can spend the budget between them, since each is paused only once it has
+// passed its share. So a topic that holds little may overdraw it.
+func (b *Budget) hasRoom(topic string) bool {
+	return b.used < b.limit || b.used < b.overdrawn() && b.byTopic[topic] < b.limit/8
+}
+
+func (b *Budget) overdrawn() int { return b.limit + b.limit/4 }
+
+// Freed returns a channel that is closed once a topic that has no room now may have some.
+func (b *Budget) Freed() <-chan struct{} {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	if b.freed == nil {
 		b.freed = make(chan struct{})
 	}
-	freed := b.freed
-	b.mu.Unlock()
-	select {
-	case <-freed:
-	case <-ctx.Done():
-	}
+	return b.freed
 }
 
 // move notes that a lane went from holding before to holding after, and returns its share.
-func (b *Budget) move(before, after int) (share int) {
+func (b *Budget) move(topic string, before, after int) (share int) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	wasSpent := b.used >= b.limit
 	b.used += after - before
+	b.byTopic[topic] += after - before
 	b.holders += min(after, 1) - min(before, 1)
-	if b.freed != nil && b.used < b.limit {
+	if b.freed != nil && wasSpent && after < before && b.used < b.overdrawn() {
 		close(b.freed)
 		b.freed = nil
 	}

@@ -12,6 +12,7 @@ import (
 // accounts for all the memory of that lane.
 type inbox struct {
 	budget  *Budget
+	topic   string
 	arrived chan struct{}
 
 	mu         sync.Mutex
@@ -26,8 +27,8 @@ type inbox struct {
 	err        error
 }
 
-func newInbox(budget *Budget) *inbox {
-	return &inbox{budget: budget, arrived: make(chan struct{}, 1)}
+func newInbox(budget *Budget, topic string) *inbox {
+	return &inbox{budget: budget, topic: topic, arrived: make(chan struct{}, 1)}
 }
 
 func (in *inbox) follow(fetcher Fetcher, p record.Partition, topicID string, from int64) {
@@ -67,7 +68,7 @@ func (in *inbox) charge(size int) {
 }
 
 func (in *inbox) account(size int) {
-	in.share = in.budget.move(in.held, in.held+size)
+	in.share = in.budget.move(in.topic, in.held, in.held+size)
 	in.held += size
 	switch {
 	case in.feed == nil || in.closed:
@@ -126,6 +127,22 @@ func (in *inbox) take(records []record.Record, maxBytes, maxRecords int, stop in
 		in.deliveries = in.deliveries[1:]
 	}
 	return taken, size
+}
+
+// measure returns the size of the oldest records, up to maxBytes, and of the largest among them.
+func (in *inbox) measure(maxBytes int) (size, largest int) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for _, d := range in.deliveries {
+		for i := range d.Records {
+			if size >= maxBytes {
+				return size, largest
+			}
+			one := d.Records[i].Size()
+			size, largest = size+one, max(largest, one)
+		}
+	}
+	return size, largest
 }
 
 // newest returns the last record that waits, if it lies below offset stop.

@@ -92,14 +92,15 @@ type LetterKind struct {
 
 // A Pipeline is one process's share of the work.
 type Pipeline struct {
-	opts        Options
-	workbenches chan *workbench // also bounds how many lanes judge at once
-	letterLogs  *rate.Limiter
-	changed     chan struct{} // a lane has finished or is held
-	refused     chan error    // the group will not have us
-	timetable   timetable
-	refusals    destination.RefusalReader
-	refetching  chan struct{} // bounds how many lanes fetch refused records at once
+	opts       Options
+	workshop   *workshop
+	describer  *describer
+	letterLogs *rate.Limiter
+	changed    chan struct{} // a lane has finished or is held
+	refused    chan error    // the group will not have us
+	timetable  timetable
+	refusals   destination.RefusalReader
+	refetching chan struct{} // bounds how many lanes fetch refused records at once
 
 	mu           sync.Mutex
 	lanes        map[record.Partition]*lane
@@ -117,22 +118,20 @@ type Pipeline struct {
 // New returns a pipeline that is ready to Run.
 func New(o Options) *Pipeline {
 	p := &Pipeline{
-		opts:        o,
-		workbenches: make(chan *workbench, min(runtime.GOMAXPROCS(0), 8)),
-		letterLogs:  rate.NewLimiter(2, 50),
-		changed:     make(chan struct{}, 1),
-		refused:     make(chan error, 1),
-		lanes:       map[record.Partition]*lane{},
-		causes:      map[LetterKind]int64{},
-		timetable:   timetable{interval: o.RefusalInterval},
-		refusals:    o.Store,
-		refetching:  make(chan struct{}, 4),
+		opts:       o,
+		workshop:   newWorkshop(min(runtime.GOMAXPROCS(0), 8), o.Budget.limit, o.Judge),
+		describer:  newDescriber(o.Store),
+		letterLogs: rate.NewLimiter(2, 50),
+		changed:    make(chan struct{}, 1),
+		refused:    make(chan error, 1),
+		lanes:      map[record.Partition]*lane{},
+		causes:     map[LetterKind]int64{},
+		timetable:  timetable{interval: o.RefusalInterval},
+		refusals:   o.Store,
+		refetching: make(chan struct{}, 4),
 	}
 	if o.RefusalInterval > 0 {
 		p.refusals = destination.NewRefusalPool(o.Store, refusalLinger)
-	}
-	for range cap(p.workbenches) {
-		p.workbenches <- p.newWorkbench()
 	}
 	return p
 }

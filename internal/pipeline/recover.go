@@ -90,7 +90,7 @@ func (r *recovery) resume(ctx context.Context) error {
 	s, l := r.session, r.lane
 	s.saved.Clean = l.position.clean()
 	asker := checkpoint.Asker{
-		Log: r.opts.Log, Groups: r.opts.Groups, Group: r.opts.GroupName, Store: r.opts.Store, Table: s.flow.Table, Unlisted: l.unlisted,
+		Log: r.opts.Log, Groups: r.opts.Groups, Group: r.opts.GroupName, Store: l.pipeline.describer, Table: s.flow.Table, Unlisted: l.unlisted,
 		Decodes: r.opts.Judge.NewWorker().Decodes, Replayed: r.opts.Reconciler.Replayed, Channel: r.open,
 	}
 	d, facts, err := asker.Resume(ctx, checkpoint.Facts{

@@ -66,7 +66,7 @@ type earlierLetters struct {
 func (l *lane) runSession(ctx context.Context) error {
 	s := &session{
 		lane: l, opts: l.opts, saved: &l.position.saved, flow: l.opts.Judge.Flow(l.partition.Topic),
-		reader: reader{inbox: newInbox(l.opts.Budget)}, rounds: rounds{done: make(chan keptRound, mostRounds)},
+		reader: reader{inbox: newInbox(l.opts.Budget, l.partition.Topic)}, rounds: rounds{done: make(chan keptRound, mostRounds)},
 		breaker: breakerState{waived: record.NoOffset}, channels: map[string]*channel{},
 		columns: columnReader{schemas: map[string]table.Schema{}},
 	}

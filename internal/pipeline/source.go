@@ -16,7 +16,7 @@ type Fetcher interface {
 
 // A Feed is a partition that is being followed.
 type Feed interface {
-	// Pause is called when the lane holds more than its share of memory. A fetch under way is still delivered.
+	// Pause is called when the lane holds more than its share of memory. A little more may still be delivered.
 	Pause()
 	Resume()
 	// Close ends the feed, and may be called again. A delivery under way may still arrive.

@@ -1,9 +1,7 @@
 package pipeline
 
 import (
-	"context"
 	"strconv"
-	"time"
 
 	"spillway/internal/destination"
 	"spillway/internal/judge"
@@ -18,41 +16,6 @@ type workbench struct {
 	records []record.Record
 	lines   []byte
 	picks   []pick
-}
-
-// longestPause is far longer than judging a record or compressing a batch takes.
-const longestPause = 250 * time.Millisecond
-
-func (p *Pipeline) newWorkbench() *workbench { return &workbench{judge: p.opts.Judge.NewWorker()} }
-
-// borrow waits for a workbench.
-func (p *Pipeline) borrow(ctx context.Context) (bench *workbench, giveBack func(), err error) {
-	select {
-	case bench = <-p.workbenches:
-	case <-ctx.Done():
-		return nil, nil, ctx.Err()
-	}
-	returned := make(chan struct{})
-	go func() { p.workbenches <- p.reclaim(bench, returned) }()
-	return bench, func() { close(returned) }, nil
-}
-
-// reclaim waits for a workbench to be returned. One that stands idle, as while its
-// lane waits for a table or a registry, is replaced, so that a slow lane does not pause
-// the others. The new one grows only with records that the budget has been charged for.
-func (p *Pipeline) reclaim(bench *workbench, returned <-chan struct{}) *workbench {
-	for {
-		begun := bench.judge.Begun()
-		select {
-		case <-returned:
-			bench.tidy()
-			return bench
-		case <-time.After(longestPause):
-		}
-		if bench.judge.Begun() == begun {
-			return p.newWorkbench()
-		}
-	}
 }
 
 // A pick is a record whose rows are to be appended.

@@ -36,6 +36,7 @@ func BenchmarkBacklog(b *testing.B) {
 	}{
 		{name: "snowflake", options: discarding},
 		{name: "snowflake-from-zstd", options: discarding, codec: kgo.ZstdCompression()},
+		{name: "snowflake-from-lz4", options: discarding, codec: kgo.Lz4Compression()},
 		{name: "sqlite"},
 		{name: "commits-stalled", options: discarding, stall: func(e *emulator.Emulator) func() { return e.StallCommits("") }},
 		{name: "appends-stalled", options: discarding, stall: func(e *emulator.Emulator) func() {
@@ -49,7 +50,7 @@ func BenchmarkBacklog(b *testing.B) {
 				b.StopTimer()
 				p := rig.New(b, c.options)
 				p.Config.Kafka.SessionTimeout, p.Config.Destination.CommitTimeout = "", ""
-				produceBacklog(p, c.codec)
+				produceOrders(p, c.codec, backlogRecords)
 				rig.Binary(b)
 				if c.stall != nil {
 					time.AfterFunc(stallFor, c.stall(p.Store.Emulator.Emulator))
@@ -121,21 +122,24 @@ func BenchmarkRefusals(b *testing.B) {
 	rig.Equal(b, "counts", run.Exits(0).Counts(), rig.Counts{Read: records, DeadLettered: records})
 }
 
-func reportPeak(b *testing.B, peak float64) {
+func reportPeak(b *testing.B, peak float64) { reportPeakWithin(b, peak, memoryBound) }
+
+func reportPeakWithin(b *testing.B, peak, bound float64) {
 	b.ReportMetric(peak/1e6, "peak-MB")
-	if peak == 0 || peak > memoryBound {
-		b.Errorf("the peak resident memory is %.0f MB, and the bound is %.0f MB", peak/1e6, memoryBound/1e6)
+	if peak == 0 || peak > bound {
+		b.Errorf("the peak resident memory is %.0f MB, and the bound is %.0f MB", peak/1e6, bound/1e6)
 	}
 }
 
 // stallFor is long enough for the pipeline to read all that it will.
 const stallFor = 10 * time.Second
 
-func produceBacklog(p *rig.Pipeline, codec kgo.CompressionCodec) {
+// produceOrders writes ordinary records, in whole ten thousands.
+func produceOrders(p *rig.Pipeline, codec kgo.CompressionCodec, count int) {
 	client, random := p.Kafka.NewClient(kgo.ProducerBatchCompression(codec)), rand.New(rand.NewPCG(1, 2))
 	words := strings.Fields("parcel leave door neighbour fragile gift wrap call before morning evening office floor second please ring")
 	records := make([]rig.Record, 10_000)
-	for id := 0; id < backlogRecords; {
+	for id := 0; id < count; {
 		for i := range records {
 			value := fmt.Appendf(make([]byte, 0, recordSize+16),
 				`{"id":%d,"customer":"c-%06d","trace":"%016x%016x","qty":%d,"price":%d.%02d,"paid":true,"address":{"city":"Lyon","zip":"%05d"},"tags":["web","eu"],"note":"`,
