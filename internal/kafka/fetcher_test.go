@@ -7,7 +7,6 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -198,7 +197,11 @@ func TestAPauseStopsAHugeBatchPartWayAndTheRestFollows(t *testing.T) {
 
 func TestAFeedFollowsItsLeaderAndOutlivesItsSession(t *testing.T) {
 	t.Parallel()
-	l := newLog(t, kafkatest.StartFake(t, kfake.NumBrokers(3)))
+	l := newLog(t, kafkatest.StartFake(t))
+	for node := range int32(2) {
+		_, _, err := l.Fake.AddNode(node+1, 0)
+		must(t, err)
+	}
 	w, client := l.follow(l.fetcher(), 0), l.Client()
 	var want []int64
 	for leader := range int32(4) {
