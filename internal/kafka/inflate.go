@@ -72,6 +72,10 @@ func (in *inflater) openZstd(compressed []byte) (err error) {
 		}
 		in.block = make([]byte, 0, usualBatch)
 	}
+	// DecodeAll would wait for ever on a stream that was not read to its end.
+	if err := in.zstd.Reset(nil); err != nil {
+		return err
+	}
 	whole, err := in.zstd.DecodeAll(compressed, in.block)
 	if err != nil {
 		in.stream = in.zstd

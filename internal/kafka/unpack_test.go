@@ -223,3 +223,23 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestAnInflaterThatWasLeftInMidBatchServesTheNext(t *testing.T) {
+	t.Parallel()
+	one := append(binary.AppendVarint(nil, 10_000), make([]byte, 10_000)...)
+	in := inflaters.New().(*inflater)
+	for name, c := range codecs {
+		if c.id == kgo.CodecNone {
+			continue
+		}
+		compressed := c.compress(bytes.Repeat(one, 300))
+		for range 2 {
+			if err := in.open(c.id, compressed); err != nil {
+				t.Fatal(name, err)
+			}
+			if run, err := in.run(); err != nil || !bytes.Equal(run, bytes.Repeat(one, runBytes/len(one))) {
+				t.Errorf("%s: a run of %d bytes, %v", name, len(run), err)
+			}
+		}
+	}
+}
