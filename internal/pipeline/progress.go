@@ -30,6 +30,10 @@ func (l LaneState) Position(now time.Time) int64 {
 	return l.Settled
 }
 
+func (l *LaneState) needsOperator() bool {
+	return l.Hold != nil && l.Hold.Kind != checkpoint.HoldPassing
+}
+
 // Progress is a snapshot of a running pipeline.
 type Progress struct {
 	Counts Counts
@@ -81,12 +85,15 @@ func (p *Pipeline) awaitBacklog(ctx context.Context) error {
 }
 
 func (p *Pipeline) backlogDone(ctx context.Context, askGroup bool) (done bool, held error) {
+	if p.anyLaneBusy() {
+		return false, nil
+	}
 	progress := p.Progress()
 	holds := map[record.Partition]*checkpoint.Hold{}
 	elsewhere := maps.Clone(p.opts.Existing)
 	for _, l := range progress.Lanes {
 		delete(elsewhere, l.Partition)
-		if l.Hold != nil && l.Hold.Kind != checkpoint.HoldPassing {
+		if l.needsOperator() {
 			holds[l.Partition] = l.Hold
 		} else if !l.Finished {
 			return false, nil
@@ -96,6 +103,19 @@ func (p *Pipeline) backlogDone(ctx context.Context, askGroup bool) (done bool, h
 		return false, nil
 	}
 	return true, heldError(holds)
+}
+
+// anyLaneBusy spares a snapshot of all the lanes each time that one of them finishes.
+func (p *Pipeline) anyLaneBusy() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, l := range p.lanes {
+		state := l.state.Load()
+		if !state.Finished && !state.needsOperator() {
+			return true
+		}
+	}
+	return false
 }
 
 // settledElsewhere looks at the partitions of other members, and adds their holds.
