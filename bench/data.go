@@ -21,6 +21,7 @@ type dataset struct {
 	records    int
 	partitions int32
 	badPercent int
+	lz4        bool
 }
 
 type kind string
@@ -197,13 +198,13 @@ func (b *bench) topic(ctx context.Context, d dataset) (string, error) {
 	}
 	var failed atomic.Pointer[error]
 	for id := range d.records {
-		b.kafka.Produce(ctx, d.record(name, id), func(_ *kgo.Record, err error) {
+		b.producer(d).Produce(ctx, d.record(name, id), func(_ *kgo.Record, err error) {
 			if err != nil {
 				failed.Store(&err)
 			}
 		})
 	}
-	if err := b.kafka.Flush(ctx); err != nil {
+	if err := b.producer(d).Flush(ctx); err != nil {
 		return "", err
 	}
 	if err := failed.Load(); err != nil {
@@ -211,6 +212,13 @@ func (b *bench) topic(ctx context.Context, d dataset) (string, error) {
 	}
 	b.topics[d] = name
 	return name, nil
+}
+
+func (b *bench) producer(d dataset) *kgo.Client {
+	if d.lz4 {
+		return b.lz4
+	}
+	return b.kafka
 }
 
 func (d dataset) record(topic string, id int) *kgo.Record {

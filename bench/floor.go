@@ -13,12 +13,16 @@ import (
 
 // floor is the least that any loader must do: fetch the values, and compress
 // them with zstd at its fastest level.
-func floor(brokers, topic, count string) error {
+func floor(brokers string, secure bool, topic, count string) error {
 	left, err := strconv.Atoi(count)
 	if err != nil {
 		return err
 	}
-	client, err := kgo.NewClient(kgo.SeedBrokers(brokers), kgo.ConsumeTopics(topic))
+	options := []kgo.Opt{kgo.SeedBrokers(brokers), kgo.ConsumeTopics(topic)}
+	if secure {
+		options = append(options, kgo.DialTLS())
+	}
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return err
 	}
@@ -46,7 +50,8 @@ func floor(brokers, topic, count string) error {
 	return nil
 }
 
-func (b *bench) floorOnce(ctx context.Context, d dataset) (result, error) {
+func (b *bench) floorOnce(ctx context.Context, j job) (result, error) {
+	d := j.data
 	topic, err := b.topic(ctx, d)
 	if err != nil {
 		return result{}, err
@@ -55,7 +60,7 @@ func (b *bench) floorOnce(ctx context.Context, d dataset) (result, error) {
 	if err != nil {
 		return result{}, err
 	}
-	p, err := start(ctx, nil, self, "floor", b.brokers, topic, fmt.Sprint(d.records))
+	p, err := start(ctx, nil, self, "floor", b.listener(j.tls), strconv.FormatBool(j.tls), topic, fmt.Sprint(d.records))
 	if err != nil {
 		return result{}, err
 	}

@@ -29,7 +29,9 @@ type bench struct {
 
 	dir     string
 	brokers string
+	secure  string // the broker's listener for TLS
 	kafka   *kgo.Client
+	lz4     *kgo.Client // a producer that compresses
 	admin   *kadm.Client
 	topics  map[dataset]string
 	names   int
@@ -48,6 +50,8 @@ var workloads = []workload{
 	{"main", (*bench).mainWorkload},
 	{"connect", (*bench).againstConnect},
 	{"content", (*bench).content},
+	{"routes", (*bench).routes},
+	{"fresh", (*bench).freshness},
 	{"bad", (*bench).manyBad},
 	{"formats", (*bench).formats},
 	{"transforms", (*bench).transforms},
@@ -60,8 +64,8 @@ var workloads = []workload{
 
 func main() {
 	log.SetFlags(log.Ltime)
-	if len(os.Args) == 5 && os.Args[1] == "floor" {
-		if err := floor(os.Args[2], os.Args[3], os.Args[4]); err != nil {
+	if len(os.Args) == 6 && os.Args[1] == "floor" {
+		if err := floor(os.Args[2], os.Args[3] == "true", os.Args[4], os.Args[5]); err != nil {
 			log.Fatal(err)
 		}
 		return
@@ -70,7 +74,7 @@ func main() {
 	flag.IntVar(&b.records, "records", 1_000_000, "records in the main data set")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each measurement, of which the median counts")
 	flag.StringVar(&b.profiles, "profiles", "", "write Spillway's CPU profiles to this `directory`")
-	only := flag.String("only", "", "run the workloads that match this `pattern`: main, connect, content, bad, formats, transforms, shapes, scale, delay, latency, idle")
+	only := flag.String("only", "", "run the workloads that match this `pattern`: main, connect, content, routes, fresh, bad, formats, transforms, shapes, scale, delay, latency, idle")
 	flag.Parse()
 	if err := b.run(*only); err != nil {
 		log.Fatal(err)
@@ -102,15 +106,23 @@ func (b *bench) run(only string) error {
 	if err := build.Run(); err != nil {
 		return fmt.Errorf("build: %w", err)
 	}
-	b.kafka, err = kgo.NewClient(kgo.SeedBrokers(b.brokers), kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(256<<10), kgo.MaxBufferedBytes(64<<20), kgo.MetadataMinAge(100*time.Millisecond))
-	if err != nil {
+	// This process and its children trust the authority that signed the broker's certificate, which the emulator shows too.
+	secure, err := os.ReadFile(authFile("TLS"))
+	if err := errors.Join(err, os.Setenv("SSL_CERT_FILE", authFile("ca.pem"))); err != nil {
+		return err
+	}
+	b.secure = string(secure)
+	if b.kafka, err = b.newProducer(kgo.NoCompression()); err != nil {
 		return err
 	}
 	defer b.kafka.Close()
+	if b.lz4, err = b.newProducer(kgo.Lz4Compression()); err != nil {
+		return err
+	}
+	defer b.lz4.Close()
 	b.admin = kadm.NewClient(b.kafka)
 
-	fmt.Fprintln(b.table, "WORKLOAD\tRECORDS\tCPU s\tRECORDS/s\tMB/s\tMB/CPU s\tPEAK MB")
+	fmt.Fprintln(b.table, "WORKLOAD\tRECORDS\tCPU s\tRECORDS/s\tMB/s\tMB/CPU s\tPEAK MB\tSENT BYTES/RECORD")
 	for _, w := range workloads {
 		if err == nil && chosen.MatchString(w.name) {
 			log.Println("workload", w.name)
@@ -118,6 +130,21 @@ func (b *bench) run(only string) error {
 		}
 	}
 	return errors.Join(err, b.report())
+}
+
+func (b *bench) newProducer(codec kgo.CompressionCodec) (*kgo.Client, error) {
+	return kgo.NewClient(kgo.SeedBrokers(b.brokers), kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ProducerBatchCompression(codec), kgo.ProducerBatchMaxBytes(256<<10), kgo.MaxBufferedBytes(64<<20), kgo.MetadataMinAge(100*time.Millisecond))
+}
+
+// authFile is the path of a file that scripts/kafka/secure.sh describes.
+func authFile(name string) string { return filepath.Join(os.Getenv("SPILLWAY_TEST_KAFKA_AUTH"), name) }
+
+func (b *bench) listener(secure bool) string {
+	if secure {
+		return b.secure
+	}
+	return b.brokers
 }
 
 func (b *bench) report() error {
@@ -142,7 +169,8 @@ func (b *bench) unique(kind string) string {
 
 func (b *bench) show(name string, d dataset, r result) {
 	mb := float64(r.bytes) / 1e6
-	fmt.Fprintf(b.table, "%s\t%d\t%.2f\t%.0f\t%.0f\t%.0f\t%.0f\n", name, d.records, r.cpu, float64(d.records)/r.wall, mb/r.wall, mb/r.cpu, r.peakMB)
+	fmt.Fprintf(b.table, "%s\t%d\t%.2f\t%.0f\t%.0f\t%.0f\t%.0f\t%.1f\n",
+		name, d.records, r.cpu, float64(d.records)/r.wall, mb/r.wall, mb/r.cpu, r.peakMB, float64(r.sent)/float64(d.records))
 	log.Printf("%s: %.2f CPU-seconds, %.1f s, %.0f MB", name, r.cpu, r.wall, r.peakMB)
 }
 

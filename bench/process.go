@@ -20,7 +20,9 @@ import (
 type result struct {
 	cpu, wall float64 // seconds; CPU is user and system time
 	peakMB    float64
-	bytes     int64
+	bytes     int64   // of the values
+	sent      int64   // to the destination, as on the wire
+	queries   int     // that woke a warehouse
 	steady    float64 // records a second, where that is measured
 }
 

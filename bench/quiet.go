@@ -17,11 +17,11 @@ import (
 // A tap stands between Spillway and the emulator, and notes what passes.
 type tap struct {
 	mu      sync.Mutex
-	appends map[int][]appendSeen // by partition
-	queries int                  // statements that woke a warehouse
+	appends map[int][]tokenSeen // by partition
+	queries int                 // statements that woke a warehouse
 }
 
-type appendSeen struct {
+type tokenSeen struct {
 	at   time.Time
 	last int
 }
@@ -34,13 +34,13 @@ func (t *tap) note(r *http.Request) {
 	if match := channelPartition.FindStringSubmatch(r.URL.Path); match != nil {
 		partition, _ := strconv.Atoi(match[1])
 		last, _ := strconv.Atoi(r.URL.Query().Get("endOffsetToken"))
-		t.appends[partition] = append(t.appends[partition], appendSeen{time.Now(), last})
+		t.appends[partition] = append(t.appends[partition], tokenSeen{time.Now(), last})
 	}
 }
 
-// tapped runs work beside a pipeline that has joined its group and sits on an empty topic.
+// tapped is live, with a tap.
 func (b *bench) tapped(ctx context.Context, j job, work func(*pipeline) error) (*tap, error) {
-	e, err := b.startEmulator(ctx, "--discard", "--commit-delay", "1s")
+	e, err := b.startEmulator(ctx, false, "--discard", "--commit-delay", "1s")
 	if err != nil {
 		return nil, err
 	}
@@ -49,16 +49,24 @@ func (b *bench) tapped(ctx context.Context, j job, work func(*pipeline) error) (
 	if err != nil {
 		return nil, err
 	}
-	t, proxy := &tap{appends: map[int][]appendSeen{}}, httputil.NewSingleHostReverseProxy(target)
+	t, proxy := &tap{appends: map[int][]tokenSeen{}}, httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		t.note(r)
 		proxy.ServeHTTP(w, r)
 	}))
 	defer server.Close()
+	err = b.live(ctx, j, emulator{e.process, server.URL}, work)
+	seen, counting := e.report(ctx)
+	t.queries = seen.Counters.WarehouseQueries
+	return t, errors.Join(err, counting)
+}
+
+// live runs work beside a pipeline that has joined its group and sits on an empty topic.
+func (b *bench) live(ctx context.Context, j job, e emulator, work func(*pipeline) error) error {
 	j.during = work
-	p, err := b.startPipeline(ctx, j, emulator{e.process, server.URL})
+	p, err := b.startPipeline(ctx, j, e)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer b.drop(ctx, p.topic)
 	err = p.until("every partition had a position", func() bool {
@@ -69,37 +77,54 @@ func (b *bench) tapped(ctx context.Context, j job, work func(*pipeline) error) (
 		err = work(p)
 	}
 	_, stopping := p.stop()
-	var counting error
-	t.queries, counting = e.warehouseQueries(ctx)
-	return t, errors.Join(err, stopping, counting)
+	return errors.Join(err, stopping)
+}
+
+const perSecond, seconds = 1000, 20
+
+// trickle produces records at a steady rate, and returns when they are settled, with the time at which each was produced.
+func (b *bench) trickle(ctx context.Context, p *pipeline, d dataset) ([]time.Time, error) {
+	produced, started := make([]time.Time, perSecond*seconds), time.Now()
+	for id := range produced {
+		time.Sleep(time.Until(started.Add(time.Duration(id) * time.Second / perSecond)))
+		produced[id] = time.Now()
+		b.producer(d).Produce(ctx, d.record(p.topic, id), nil)
+	}
+	return produced, p.until("all was settled", func() bool { return p.settled(ctx) == float64(len(produced)) })
+}
+
+// waitsOf lists, in order, the seconds from the producing of each good record until a token was seen to pass it.
+func waitsOf(d dataset, produced []time.Time, tokens map[int][]tokenSeen) ([]float64, error) {
+	var all []float64
+	for id, at := range produced {
+		if d.isBad(id) {
+			continue
+		}
+		seen := tokens[id%partitions]
+		i := slices.IndexFunc(seen, func(t tokenSeen) bool { return t.last >= id/partitions })
+		if i < 0 {
+			return nil, errors.New("no token passed a good record")
+		}
+		all = append(all, seen[i].at.Sub(at).Seconds())
+	}
+	slices.Sort(all)
+	return all, nil
 }
 
 func (b *bench) latency(ctx context.Context) error {
-	const perSecond, seconds = 1000, 20
 	d := dataset{kind: jsonOrders, partitions: partitions, badPercent: 1}
-	produced := make([]time.Time, perSecond*seconds)
-	t, err := b.tapped(ctx, job{label: "latency", data: d, route: topicRoute}, func(p *pipeline) error {
-		started := time.Now()
-		for id := range produced {
-			time.Sleep(time.Until(started.Add(time.Duration(id) * time.Second / perSecond)))
-			produced[id] = time.Now()
-			b.kafka.Produce(ctx, d.record(p.topic, id), nil)
-		}
-		return p.until("all was settled", func() bool { return p.settled(ctx) == float64(len(produced)) })
+	var produced []time.Time
+	t, err := b.tapped(ctx, job{label: "latency", data: d, route: topicRoute}, func(p *pipeline) (err error) {
+		produced, err = b.trickle(ctx, p, d)
+		return err
 	})
 	if err != nil {
 		return err
 	}
-	var waits []float64
-	for id, at := range produced {
-		appends := t.appends[id%partitions]
-		if i := slices.IndexFunc(appends, func(a appendSeen) bool { return a.last >= id/partitions }); i >= 0 && !d.isBad(id) {
-			waits = append(waits, appends[i].at.Sub(at).Seconds())
-		} else if !d.isBad(id) {
-			return errors.New("a good record was never appended")
-		}
+	waits, err := waitsOf(d, produced, t.appends)
+	if err != nil {
+		return err
 	}
-	slices.Sort(waits)
 	b.note("1,000 records/s, median seconds from produce to append", waits[len(waits)/2])
 	b.atMost("1,000 records/s, p99 seconds from produce to append", waits[len(waits)*99/100], 1.5)
 	b.atMost("1,000 records/s, most appends to a channel in any second", float64(t.busiestSecond()), 10)

@@ -16,47 +16,6 @@ import (
 	"github.com/go-json-experiment/json"
 )
 
-const token = "bench"
-
-// An emulator is Snowflake's stand-in, in a process of its own.
-type emulator struct {
-	*process
-	url string
-}
-
-func (b *bench) startEmulator(ctx context.Context, args ...string) (emulator, error) {
-	address := freeAddress()
-	p, err := start(ctx, nil, b.program("snowflake-emulator"), append([]string{"--listen", address, "--token", token}, args...)...)
-	if err != nil {
-		return emulator{}, err
-	}
-	e := emulator{p, "http://" + address}
-	return e, p.until("the emulator answered", func() bool { return e.order(ctx, "heal") == nil })
-}
-
-// order calls the emulator's route for faults.
-func (e emulator) order(ctx context.Context, action string) error {
-	_, err := call(ctx, http.MethodPost, e.url+"/emulator/"+action, "{}")
-	return err
-}
-
-// warehouseQueries asks how many statements have woken a warehouse.
-func (e emulator) warehouseQueries(ctx context.Context) (int, error) {
-	answer, err := call(ctx, http.MethodPost, e.url+"/emulator/report", "{}")
-	if err != nil {
-		return 0, err
-	}
-	var report struct {
-		Counters struct {
-			Queries *int `json:"warehouse_queries"`
-		} `json:"counters"`
-	}
-	if err := json.Unmarshal([]byte(answer), &report); err != nil || report.Counters.Queries == nil {
-		return 0, errors.Join(err, errors.New("the emulator's report has no count of queries"))
-	}
-	return *report.Counters.Queries, nil
-}
-
 func call(ctx context.Context, method, url, body string) (string, error) {
 	request, err := http.NewRequestWithContext(ctx, method, url, strings.NewReader(body))
 	if err != nil {
@@ -88,6 +47,7 @@ type job struct {
 	label    string
 	data     dataset
 	route    route
+	tls      bool     // to Kafka and to the emulator
 	settings string   // more YAML
 	emulator []string // its flags; by default it discards rows and commits after a second
 	// during, if set, runs beside the pipeline, whose metrics are then served.
@@ -110,12 +70,12 @@ func (b *bench) startPipeline(ctx context.Context, j job, e emulator, args ...st
 	}
 	p := &pipeline{name: b.unique("run"), topic: topic, emulator: e}
 	config := fmt.Sprintf(`name: %s
-kafka: {brokers: "%s", topics: %s}
+kafka: {brokers: "%s", tls: %t, topics: %s}
 destination:
   table: ORDERS
   snowflake: {url: "%s", token: %s, database: RAW, schema: PUBLIC, warehouse: XS}
 %s
-`, p.name, b.brokers, topic, e.url, token, j.settings)
+`, p.name, b.listener(j.tls), j.tls, topic, e.url, token, j.settings)
 	switch j.route {
 	case topicRoute:
 		config += "dead_letters: {topic: {}}\n"
@@ -162,7 +122,7 @@ func (b *bench) once(ctx context.Context, j job) func() (result, error) {
 			j.emulator = []string{"--discard", "--commit-delay", time.Second.String()}
 		}
 		j.route = cmp.Or(j.route, topicRoute)
-		e, err := b.startEmulator(ctx, j.emulator...)
+		e, err := b.startEmulator(ctx, j.tls, j.emulator...)
 		if err != nil {
 			return r, err
 		}
@@ -189,8 +149,9 @@ func (b *bench) once(ctx context.Context, j job) func() (result, error) {
 		if err != nil {
 			return r, err
 		}
-		r.bytes = j.data.bytes()
-		return r, b.checkCounts(ctx, j, p)
+		seen, err := e.report(ctx)
+		r.bytes, r.sent, r.queries = j.data.bytes(), seen.Counters.AppendedBytes, seen.Counters.WarehouseQueries
+		return r, errors.Join(err, b.checkCounts(ctx, j, p))
 	}
 }
 

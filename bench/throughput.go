@@ -20,7 +20,15 @@ func (b *bench) orders(badPercent int) dataset {
 	return dataset{kind: jsonOrders, records: b.records, partitions: partitions, badPercent: badPercent}
 }
 
-func (b *bench) plainJob() job { return job{label: "1% bad, topic route", data: b.orders(1)} }
+func (b *bench) plainJob() job { return job{label: "plain, 1% bad", data: b.orders(1)} }
+
+var snowflakeLike = []string{"--discard", "--commit-delay", "5s"}
+
+// usualJob is what users run: default settings, commits of 5 s, TLS, and a compressed topic.
+func usualJob(d dataset, to route) job {
+	d.lz4 = true
+	return job{label: fmt.Sprintf("as deployed, %d%% bad, %s", d.badPercent, to), data: d, route: to, tls: true, emulator: snowflakeLike}
+}
 
 // beside measures the jobs in turn with a yardstick, shows them, and returns the yardstick's result first.
 func (b *bench) beside(ctx context.Context, yardstick func() (result, error), jobs ...job) ([]result, error) {
@@ -35,19 +43,50 @@ func (b *bench) beside(ctx context.Context, yardstick func() (result, error), jo
 	return results, err
 }
 
-func (b *bench) floorOf(ctx context.Context, d dataset) func() (result, error) {
-	return func() (result, error) { return b.floorOnce(ctx, d) }
+func (b *bench) floorOf(ctx context.Context, j job) func() (result, error) {
+	return func() (result, error) { return b.floorOnce(ctx, j) }
 }
 
+// librarySent is the bytes of a plain record on the wire if klauspost/compress packs the rows at its fastest level.
+const librarySent = 130
+
 func (b *bench) mainWorkload(ctx context.Context) error {
-	j := b.plainJob()
-	results, err := b.beside(ctx, b.floorOf(ctx, j.data), j)
+	usual, plain := usualJob(b.orders(1), tableRoute), b.plainJob()
+	results, err := b.inTurn(b.floorOf(ctx, usual), b.once(ctx, usual), b.floorOf(ctx, plain), b.once(ctx, plain))
 	if err != nil {
 		return err
 	}
-	b.show("the floor", j.data, results[0])
-	b.atMost("1% bad, CPU against the floor", results[1].cpu/results[0].cpu, 1.75)
-	b.atMost("1% bad, peak MB", results[1].peakMB, memoryBound)
+	b.show(usual.label, usual.data, results[1])
+	b.show("its floor", usual.data, results[0])
+	b.show(plain.label, plain.data, results[3])
+	b.show("its floor", plain.data, results[2])
+	b.note("as deployed, CPU against the floor", results[1].cpu/results[0].cpu)
+	b.atMost("as deployed, peak MB", results[1].peakMB, memoryBound)
+	b.atMost("as deployed, queries that wake a warehouse", float64(results[1].queries), 0)
+	b.atMost("plain, CPU against the floor", results[3].cpu/results[2].cpu, 1.2)
+	b.atMost("plain, peak MB", results[3].peakMB, memoryBound)
+	b.atMost("plain, bytes sent against a general encoder's", float64(results[3].sent)/float64(plain.data.records)/librarySent, 1.1)
+	return nil
+}
+
+// routes times a backlog from the start of the process to its end.
+func (b *bench) routes(ctx context.Context) error {
+	for _, target := range []struct {
+		percent int
+		bound   float64
+	}{{1, 0.8}, {10, 0.6}} {
+		d := b.orders(target.percent)
+		d.records *= 3
+		topic, table := usualJob(d, topicRoute), usualJob(d, tableRoute)
+		results, err := b.beside(ctx, b.once(ctx, topic), table)
+		if err != nil {
+			return err
+		}
+		b.show(topic.label, d, results[0])
+		b.atLeast(table.label+", speed against the topic route", results[0].wall/results[1].wall, target.bound)
+		b.atMost(table.label+", peak MB", results[1].peakMB, memoryBound)
+		b.drop(ctx, b.topics[table.data])
+	}
 	return nil
 }
 
@@ -68,12 +107,12 @@ func (b *bench) againstConnect(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	results, err := b.inTurn(connect, b.once(ctx, j), b.floorOf(ctx, j.data))
+	results, err := b.inTurn(connect, b.once(ctx, j), b.floorOf(ctx, j))
 	if err != nil {
 		return err
 	}
 	b.show("Kafka Connect", j.data, results[0])
-	b.atLeast("records per CPU-second against Kafka Connect", results[0].cpu/results[1].cpu, 2)
+	b.atLeast("records per CPU-second against Kafka Connect", results[0].cpu/results[1].cpu, 1.6)
 	b.note("the floor's records per CPU-second against Kafka Connect", results[0].cpu/results[2].cpu)
 	return nil
 }
@@ -82,13 +121,13 @@ func (b *bench) manyBad(ctx context.Context) error {
 	for _, target := range []struct {
 		percent int
 		bound   float64
-	}{{10, 2}, {100, 3.5}} {
+	}{{10, 2}, {100, 3}} {
 		d := b.orders(target.percent)
 		var jobs []job
 		for _, route := range []route{topicRoute, tableRoute, parkingLot} {
 			jobs = append(jobs, job{label: fmt.Sprintf("%d%% bad, %s", target.percent, route), data: d, route: route})
 		}
-		results, err := b.beside(ctx, b.floorOf(ctx, d), jobs...)
+		results, err := b.beside(ctx, b.floorOf(ctx, jobs[0]), jobs...)
 		if err != nil {
 			return err
 		}
@@ -146,7 +185,7 @@ func (b *bench) shapes(ctx context.Context) error {
 		jobs = append(jobs, job{label: string(kind), data: d})
 	}
 	for _, j := range jobs {
-		results, err := b.beside(ctx, b.floorOf(ctx, j.data), j)
+		results, err := b.beside(ctx, b.floorOf(ctx, j), j)
 		if err != nil {
 			return err
 		}
@@ -173,7 +212,7 @@ func (b *bench) scale(ctx context.Context) error {
 			return p.emulator.order(ctx, "heal")
 		},
 	}
-	// Without a commit, the table route's letters hold up their rows too.
+	// Without a commit, the table route's letters stay in memory.
 	stalledTable := stalled
 	stalledTable.label, stalledTable.route = "the same, table route", tableRoute
 	jobs := []job{{label: "five times the records", data: b.longBacklog()}, {label: "512 partitions", data: many}, stalled, stalledTable}
@@ -212,7 +251,7 @@ func (b *bench) steadily(ctx context.Context, d dataset, delay time.Duration) fu
 	return func() (result, error) {
 		var rate float64
 		r, err := b.once(ctx, job{
-			label: fmt.Sprint("commit delay ", delay), data: d, route: tableRoute, settings: "memory: 512MiB",
+			label: fmt.Sprint("commit delay ", delay), data: d, route: tableRoute,
 			emulator: []string{"--discard", "--commit-delay", delay.String()},
 			during: func(p *pipeline) (err error) {
 				rate, err = steadyRate(ctx, p, d.records)

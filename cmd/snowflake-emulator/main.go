@@ -33,6 +33,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	var (
 		opts    emulator.Options
 		address string
+		keys    string
 		flipped bool
 	)
 	failureCode := 2
@@ -50,11 +51,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 				opts.Quirks = emulator.FlippedQuirks()
 			}
 			failureCode = 1
-			return serve(ctx, address, opts, stdout, stderr)
+			return serve(ctx, address, keys, opts, stdout, stderr)
 		},
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&address, "listen", "127.0.0.1:0", "address to listen on; port 0 picks a free one")
+	flags.StringVar(&keys, "tls", "", "serve HTTPS with the certificate and key in this PEM `file`")
 	flags.StringVar(&opts.Token, "token", "", "the access token to accept (required)")
 	flags.StringVar(&opts.DB, "db", "", "SQLite file for tables and channels (default: a temporary file)")
 	flags.DurationVar(&opts.CommitDelay, "commit-delay", 200*time.Millisecond, "time between acknowledging rows and committing them")
@@ -70,7 +72,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	return 0
 }
 
-func serve(ctx context.Context, address string, opts emulator.Options, stdout, stderr io.Writer) error {
+func serve(ctx context.Context, address, keys string, opts emulator.Options, stdout, stderr io.Writer) error {
 	// Listening comes first, so that a second start does not touch the first one's file.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {
@@ -82,8 +84,13 @@ func serve(ctx context.Context, address string, opts emulator.Options, stdout, s
 	}
 	server := &http.Server{Handler: e, ReadHeaderTimeout: time.Minute}
 	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
-	fmt.Fprintf(stdout, "http://%s\n", listener.Addr())
+	if keys == "" {
+		go func() { failed <- server.Serve(listener) }()
+		fmt.Fprintf(stdout, "http://%s\n", listener.Addr())
+	} else {
+		go func() { failed <- server.ServeTLS(listener, keys, keys) }()
+		fmt.Fprintf(stdout, "https://%s\n", listener.Addr())
+	}
 
 	select {
 	case err = <-failed:

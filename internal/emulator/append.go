@@ -101,6 +101,7 @@ func (e *Emulator) appendRows(r *request) *reply {
 		return e.replayed(r, ch, row, b)
 	}
 	e.enqueue(ch, b)
+	e.counters.AppendedBytes += int64(len(r.body))
 	return acknowledge(sequencer, row)
 }
 

@@ -60,6 +60,8 @@ type Counters struct {
 	Requests map[Op]int `json:"requests"`
 	// WarehouseQueries counts the statements that woke a warehouse.
 	WarehouseQueries int `json:"warehouse_queries"`
+	// AppendedBytes sums the bodies of the appends that were taken, as they were sent.
+	AppendedBytes int64 `json:"appended_bytes"`
 	// QueryTags counts the statements that were submitted, by their tag. Those without one are under "".
 	QueryTags map[string]int `json:"query_tags"`
 }
