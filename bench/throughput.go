@@ -48,7 +48,7 @@ func (b *bench) floorOf(ctx context.Context, j job) func() (result, error) {
 }
 
 // librarySent is the bytes of a plain record on the wire if klauspost/compress packs the rows at its fastest level.
-const librarySent = 130
+const librarySent = 127.2
 
 func (b *bench) mainWorkload(ctx context.Context) error {
 	usual, plain := usualJob(b.orders(1), tableRoute), b.plainJob()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,6 +24,8 @@ type Log interface {
 	Read(ctx context.Context, p record.Partition, from, to int64, visit func([]record.Record) bool) error
 	// MayBeCompacted is true unless the topic is known not to be.
 	MayBeCompacted(ctx context.Context, topic string) bool
+	// KeepsFor is how long past its timestamp a record is sure to stay.
+	KeepsFor(ctx context.Context, topic string) time.Duration
 }
 
 // An Asker answers Resume's questions about one partition.

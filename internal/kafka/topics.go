@@ -5,6 +5,8 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -244,4 +246,34 @@ func (c *Cluster) TopicConfig(ctx context.Context, name string) (map[string]stri
 		return err
 	})
 	return settings, c.explain("read the settings of topic "+name+" in", topicGrant(name, "DescribeConfigs"), err)
+}
+
+// KeepsFor is how long past its timestamp a record is sure to stay in a topic. It is zero if the settings cannot be read.
+func (c *Cluster) KeepsFor(ctx context.Context, topic string) time.Duration {
+	settings, err := c.TopicConfig(ctx, topic)
+	if err != nil {
+		return 0
+	}
+	return keepsFor(settings)
+}
+
+func keepsFor(settings map[string]string) time.Duration {
+	const forEver = 100 * 365 * 24 * time.Hour
+	number := func(name string) int64 {
+		n, _ := strconv.ParseInt(settings[name], 10, 64)
+		return n
+	}
+	ms := forEver.Milliseconds()
+	if strings.Contains(settings["cleanup.policy"], "delete") {
+		if number("retention.bytes") > 0 {
+			return 0 // that depends on what producers send
+		}
+		if number("retention.ms") >= 0 {
+			ms = min(ms, number("retention.ms"))
+		}
+	}
+	if compacted(settings) {
+		ms = min(ms, number("min.compaction.lag.ms"))
+	}
+	return time.Duration(ms) * time.Millisecond
 }

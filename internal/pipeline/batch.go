@@ -18,6 +18,7 @@ type batch struct {
 	first, next int64 // it covers the offsets [first, next)
 	epoch       int32
 	last        checkpoint.Witness // of its last record
+	oldest      int64              // the earliest timestamp of its records, or the time of judging
 	judgedAt    time.Time
 	readAfter   time.Time // the same by this process's clock: the columns are read again after it
 	counts      Counts
@@ -73,6 +74,7 @@ func (s *session) judgeNext(ctx context.Context) error {
 		size -= inbox.putBack(rest)
 	}
 	b := &batch{first: s.reader.next, next: taken.Next, epoch: taken.Epoch, judgedAt: s.now(), readAfter: time.Now()}
+	b.oldest = b.judgedAt.UnixMilli()
 	s.sort(b, bench, verdicts)
 	b.loads = bench.compress()
 	s.enqueue(b)
@@ -150,7 +152,7 @@ func (s *session) sort(b *batch, bench *workbench, verdicts []judge.Verdict) {
 			bench.picks = append(bench.picks, pick{c, r.Offset, verdict.Rows, verdict.Columns})
 			b.counts.Loaded++
 		}
-		b.counts.Read++
+		b.counts.Read, b.oldest = b.counts.Read+1, min(b.oldest, r.Timestamp)
 	}
 }
 

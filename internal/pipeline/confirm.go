@@ -77,7 +77,7 @@ func (s *session) confirmRows(ctx context.Context) {
 	})
 }
 
-func (s *session) rowsConfirmed(result confirmation) error {
+func (s *session) rowsConfirmed(ctx context.Context, result confirmation) error {
 	s.poller.done = nil
 	if result.err != nil {
 		return result.err
@@ -96,7 +96,7 @@ func (s *session) rowsConfirmed(result confirmation) error {
 		pause = min(pause, c.writer.PollPause())
 	}
 	s.poller.at = time.Now().Add(pause)
-	s.followTimetable()
+	s.followTimetable(ctx)
 	return nil
 }
 

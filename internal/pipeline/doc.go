@@ -11,8 +11,9 @@
 //	   │       becomes compressed rows, a dead letter or a skip. The checkpoint
 //	   │       notes how far the log was read, before anything is written.
 //	   │
-//	kept       Its letters go to the route or the parking lot. Rows wait for       rounds.go
-//	   │       them, since a token that passed a lost letter would hide the loss.
+//	kept       Its letters go to the route or the parking lot. A token that        rounds.go
+//	   │       passed a lost letter would hide the loss, so rows wait for them     owed.go
+//	   │       or, where that takes seconds, for a checkpoint that lists them.
 //	   │
 //	appended   Its rows go to the partition's channel in each table, with the      channel.go
 //	   │       offset of the last record as the token.

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -87,7 +88,9 @@ func (s *session) mustAsk() bool {
 	// The two windows may share failures, so this errs towards asking.
 	failures := len(s.breaker.judged.failures) + len(s.breaker.settled.failures) + int(rows)
 	mayTrip := s.opts.Breaker.Window > 0 && (failures > s.opts.Breaker.MaxFailures || len(head.failed) >= mostFailures)
-	return !s.mayGather() || s.turn.isDue() || mayTrip || rows >= mostRefusals || head.counts.Read >= mostGathered
+	// A letter needs its record's bytes (invariant 6), so the query must come well before Kafka may drop them.
+	mayVanish := time.UnixMilli(head.oldest).Add(s.keepsFor).Before(s.turn.at.Add(s.opts.RefusalInterval))
+	return !s.mayGather() || s.turn.isDue() || mayVanish || mayTrip || rows >= mostRefusals || head.counts.Read >= mostGathered
 }
 
 // turnBegun wakes a lane that is gathering when another asks.
@@ -99,12 +102,12 @@ func (s *session) turnBegun() <-chan struct{} {
 }
 
 // followTimetable comes after each poll.
-func (s *session) followTimetable() {
+func (s *session) followTimetable(ctx context.Context) {
 	switch rows := s.gathered(); {
 	case rows == 0:
 		s.turn = nil
 	case s.turn == nil:
-		s.turn = s.lane.pipeline.timetable.upcoming()
+		s.turn, s.keepsFor = s.lane.pipeline.timetable.upcoming(), s.opts.Log.KeepsFor(ctx, s.source.Topic)
 		if !s.mustAsk() {
 			s.lane.logger.Info("rows were refused; their letters are made at the next query", "rows", rows, "at", s.turn.at.UTC().Format(time.RFC3339))
 		}
@@ -159,7 +162,7 @@ func (b *batch) absorb(later *batch) {
 	}
 	b.next, b.epoch, b.merged = later.next, later.epoch, true
 	if later.counts.Read > 0 {
-		b.last = later.last
+		b.last, b.oldest = later.last, min(b.oldest, later.oldest)
 	}
 	b.counts.Add(later.counts)
 	for _, l := range later.loads {

@@ -43,7 +43,8 @@ type session struct {
 	channels map[string]*channel // by table
 	columns  columnReader
 	poller   poller
-	turn     *turn // nil unless refusals are gathered for it
+	turn     *turn         // nil unless refusals are gathered for it
+	keepsFor time.Duration // what the topic promised when that turn was taken
 	remaker  remaker
 
 	background  sync.WaitGroup
@@ -124,7 +125,7 @@ func (s *session) run(ctx, remaking context.Context) error {
 		case reading := <-s.columns.done:
 			err = s.columnsRead(reading)
 		case confirmed := <-s.poller.done:
-			err = s.rowsConfirmed(confirmed)
+			err = s.rowsConfirmed(ctx, confirmed)
 		case made := <-s.remaker.done:
 			err = s.applyRemake(s.saved, made)
 		case <-ctx.Done():

@@ -106,6 +106,20 @@ func TestAFloodOfRefusalsIsNotGatheredAndTakesTheOtherPartitionsAlong(t *testing
 	rig.Equal(t, "letters", len(p.Letters()), 1002)
 }
 
+func TestRefusalsAreNotGatheredWhereKafkaMightDropTheirRecords(t *testing.T) {
+	t.Parallel()
+	for name, value := range map[string]string{"cleanup.policy": "compact", "retention.ms": "600000", "retention.bytes": "1000000000"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p, _ := gathering(t, onSnowflakeAndTopic, nil)
+			p.Kafka.SetTopic(p.Topic, name, value)
+			p.Produce(rig.Record{Key: []byte("a"), Value: []byte(refused)})
+			p.AwaitSettled()
+			rig.Equal(t, "letters", p.Letters().Offsets(), []int64{0, 1})
+		})
+	}
+}
+
 func TestGatheringDoesNotDelayTheBreaker(t *testing.T) {
 	t.Parallel()
 	p, _ := gathering(t, onSnowflakeAndTopic, func(p *rig.Pipeline) {
