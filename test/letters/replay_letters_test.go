@@ -280,3 +280,18 @@ func TestAServerThatCallsEveryRequestTooLargeFailsNoLetter(t *testing.T) {
 	rig.Equal(t, "the next replay", replay(p), result{Selected: 2, Replayed: 2})
 	expectIDs(t, p, 0, 1)
 }
+
+func TestARoundWithMoreReasonsThanOneWriteTakesIsRecordedWhole(t *testing.T) {
+	t.Parallel()
+	const bad = 10_050
+	p := rig.New(t, rig.Options{Route: rig.TopicRoute})
+	p.Config.Destination.NewFields = "dead_letter"
+	values := []string{mendable(0)}
+	for id := range bad {
+		values = append(values, fmt.Sprintf(`{"id":%d,"qty":"3 pcs","k%[1]d":1}`, id+1))
+	}
+	deadLetter(p, values...)
+	rig.Equal(t, "the result", replay(p, "--fix", mend), result{Selected: bad + 1, Replayed: 1, Failed: bad})
+	rig.Equal(t, "entries of failures", strings.Count(ledgerText(p), `"kind":"failed"`), bad)
+	expectIDs(t, p, 0)
+}

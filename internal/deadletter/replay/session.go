@@ -191,18 +191,28 @@ func refusal(column, message string) *record.Failure {
 
 // record writes the tasks' outcomes to the ledger, and any more entries. A task that was not reached has none.
 func (s *session) record(ctx context.Context, tasks []*task, ofParts map[int]partRows, more ...ledger.Entry) error {
+	for {
+		entries, covered := s.entriesOf(tasks, ofParts)
+		if covered == len(tasks) {
+			return s.write(ctx, tasks, append(entries, more...))
+		}
+		if err := s.write(ctx, tasks[:covered], entries); err != nil {
+			return err
+		}
+		tasks = tasks[covered:]
+	}
+}
+
+// mostEntries bounds a write to the ledger, since each letter may fail in its own way (invariant 8).
+const mostEntries = 10_000
+
+// entriesOf gives the outcomes of the first tasks, and says how many those are.
+func (s *session) entriesOf(tasks []*task, ofParts map[int]partRows) (entries []ledger.Entry, covered int) {
 	type kind struct {
 		outcome ledger.Kind
 		failure record.Failure
 		rows    int
 		table   string
-	}
-	entries := s.reopening(tasks)
-	if entries != nil {
-		// Unlike other late entries, this one would undo what a successor has loaded.
-		if err := s.checkClaim(ctx); err != nil {
-			return err
-		}
 	}
 	at := map[kind]int{}
 	list := func(k kind, id record.LetterID) {
@@ -215,7 +225,10 @@ func (s *session) record(ctx context.Context, tasks []*task, ofParts map[int]par
 		}
 		entries[at[k]].Letters.Add(id)
 	}
-	for _, t := range tasks {
+	for i, t := range tasks {
+		if len(entries) >= mostEntries {
+			return entries, i
+		}
 		k, parts := kind{outcome: t.outcome}, ofParts[t.position]
 		switch {
 		case t.outcome == "" && parts.tables == nil:
@@ -243,7 +256,19 @@ func (s *session) record(ctx context.Context, tasks []*task, ofParts map[int]par
 			list(k, t.id)
 		}
 	}
-	if err := s.Ledger.Write(ctx, append(entries, more...)...); err != nil {
+	return entries, len(tasks)
+}
+
+// write makes the tasks' entries durable, and then reports their outcomes.
+func (s *session) write(ctx context.Context, tasks []*task, entries []ledger.Entry) error {
+	if reopening := s.reopening(tasks); reopening != nil {
+		// Unlike other late entries, this one would undo what a successor has loaded.
+		if err := s.checkClaim(ctx); err != nil {
+			return err
+		}
+		entries = append(reopening, entries...)
+	}
+	if err := s.Ledger.Write(ctx, entries...); err != nil {
 		return err
 	}
 	for _, t := range tasks {
