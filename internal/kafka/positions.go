@@ -24,6 +24,8 @@ type Positions struct {
 	group   string
 	// identity is the member id and generation by which Kafka fences commits.
 	identity func() (string, int32)
+	// fetching bounds the reads in flight. For each, the client may describe the whole topic.
+	fetching chan struct{}
 
 	mu      sync.Mutex
 	waiting []*commit
@@ -39,7 +41,7 @@ type commit struct {
 
 // Positions gives access to a group's commits without joining it.
 func (c *Cluster) Positions(group string) *Positions {
-	return &Positions{cluster: c, group: group}
+	return &Positions{cluster: c, group: group, fetching: make(chan struct{}, 16)}
 }
 
 // Fetch implements checkpoint.Positions.
@@ -68,6 +70,12 @@ func (p *Positions) Fetch(ctx context.Context, partitions ...record.Partition) (
 func (p *Positions) fetch(ctx context.Context, topics []kmsg.OffsetFetchRequestTopic) (map[record.Partition]checkpoint.Position, error) {
 	positions := map[record.Partition]checkpoint.Position{}
 	err := retrying(ctx, func(ctx context.Context) error {
+		select {
+		case p.fetching <- struct{}{}:
+			defer func() { <-p.fetching }()
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 		request := kmsg.NewPtrOffsetFetchRequest()
 		request.Group, request.Topics, request.RequireStable = p.group, topics, p.identity != nil
 		response, err := request.RequestWith(ctx, p.cluster.client)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"spillway/internal/record"
@@ -34,7 +35,7 @@ type Topic struct {
 }
 
 func (t Topic) leader(partition int32) (int32, error) {
-	if int(partition) >= len(t.Leaders) || t.Leaders[partition] < 0 {
+	if partition < 0 || int(partition) >= len(t.Leaders) || t.Leaders[partition] < 0 {
 		return 0, kerr.LeaderNotAvailable
 	}
 	return t.Leaders[partition], nil
@@ -116,7 +117,7 @@ func (c *Cluster) listOffsets(ctx context.Context, topic string, partitions []in
 			p.Partition, p.Timestamp = partition, at
 			request.Topics[0].Partitions = append(request.Topics[0].Partitions, p)
 		}
-		response, err := request.RequestWith(ctx, c.client)
+		response, err := request.RequestWith(ctx, c.routeTo(ctx, topic, partitions))
 		if err != nil {
 			return err
 		}
@@ -134,6 +135,27 @@ func (c *Cluster) listOffsets(ctx context.Context, topic string, partitions []in
 		return nil
 	})
 	return offsets, c.explain("list the offsets of topic "+topic+" in", topicGrant(topic, "Describe"), err)
+}
+
+// routeTo picks the leader for a request about one partition. Left to find it, the client
+// would describe the whole topic for every lane that asks while its cache is out of date.
+func (c *Cluster) routeTo(ctx context.Context, name string, partitions []int32) kmsg.Requestor {
+	if len(partitions) != 1 {
+		return c.client
+	}
+	topic, _ := c.Topic(ctx, name) // on an error it has no leaders, and the client meets that error too
+	leader, err := topic.leader(partitions[0])
+	if err != nil {
+		return c.client
+	}
+	return retriedAt{c.client.Broker(int(leader))}
+}
+
+// retriedAt repeats a request on a broken connection, as the client does for those that it routes.
+type retriedAt struct{ broker *kgo.Broker }
+
+func (r retriedAt) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
+	return r.broker.RetriableRequest(ctx, request)
 }
 
 // Extents says what each partition of a topic holds, or only those that are named.
