@@ -1,12 +1,15 @@
 package destination
 
 import (
+	"bytes"
 	"fmt"
 	"runtime"
 	"sync"
 	"time"
 
-	"github.com/klauspost/compress/zstd"
+	library "github.com/klauspost/compress/zstd"
+
+	"spillway/internal/destination/zstd"
 )
 
 // MaxRequest is Snowflake's limit on the compressed body of one append.
@@ -26,32 +29,46 @@ type Batch struct {
 	Since time.Time
 }
 
-var encoder = sync.OnceValue(func() *zstd.Encoder {
-	// Rows resemble their neighbours, so a history that stays in the processor's cache packs them as well as a long one.
-	e, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(64<<10),
-		zstd.WithLowerEncoderMem(true), zstd.WithEncoderConcurrency(min(runtime.GOMAXPROCS(0), 8)))
-	if err != nil {
-		panic(err) // the options are constant
-	}
-	return e
-})
-
-var decoder = sync.OnceValue(func() *zstd.Decoder {
-	d, err := zstd.NewReader(nil)
+var decoder = sync.OnceValue(func() *library.Decoder {
+	d, err := library.NewReader(nil)
 	if err != nil {
 		panic(err) // there are no options
 	}
 	return d
 })
 
-var scratch = sync.Pool{New: func() any { return new([]byte) }}
+// A compressor is the memory for compressing one batch.
+type compressor struct {
+	encoder zstd.Encoder
+	frame   []byte
+}
+
+// compressors bounds that memory, however many callers there are (invariant 8). Each is made at its first use.
+var compressors = func() chan *compressor {
+	idle := make(chan *compressor, min(runtime.GOMAXPROCS(0), 8))
+	for range cap(idle) {
+		idle <- nil
+	}
+	return idle
+}()
 
 // NewBatch compresses lines, which it does not keep.
 func NewBatch(lines []byte, firstToken, lastToken string) Batch {
-	buffer, _ := scratch.Get().(*[]byte)
-	defer scratch.Put(buffer)
-	*buffer = encoder().EncodeAll(lines, (*buffer)[:0])
-	return Batch{Body: append([]byte(nil), *buffer...), Size: len(lines), FirstToken: firstToken, LastToken: lastToken}
+	return Batch{Body: compress(lines), Size: len(lines), FirstToken: firstToken, LastToken: lastToken}
+}
+
+func compress(lines []byte) []byte {
+	c := <-compressors
+	if c == nil {
+		c = new(compressor)
+	}
+	defer func() { compressors <- c }()
+	frame := c.encoder.Append(c.frame[:0], lines)
+	if cap(frame) > 2*MaxRequest {
+		return frame
+	}
+	c.frame = frame
+	return bytes.Clone(frame)
 }
 
 // Fits reports whether lines can go to Snowflake in one request.
