@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"spillway/internal/deadletter/parking"
 	"spillway/internal/record"
 	"spillway/internal/record/fault"
@@ -40,6 +42,7 @@ type Keeper struct {
 	lot   *parking.Lot
 
 	unreadable sync.Once
+	unpacked   *semaphore.Weighted
 	parked     chan struct{} // wakes the drain
 	finishing  chan struct{}
 
@@ -53,24 +56,19 @@ type Keeper struct {
 // NewKeeper returns a Keeper. Run Watch beside it to drain the lot.
 func NewKeeper(route Queue, lot *parking.Lot, o Options) *Keeper {
 	return &Keeper{
-		Options: o, route: route, lot: lot,
+		Options: o, route: route, lot: lot, unpacked: semaphore.NewWeighted(mostUnpacked),
 		parked: make(chan struct{}, 1), finishing: make(chan struct{}),
 		unremoved: map[record.Source]Offsets{},
 	}
 }
 
-// Keep returns once every letter is durable, and says where each one is.
-// With unsure set, the route may hold some of them already.
-func (k *Keeper) Keep(ctx context.Context, d Delivery, unsure bool) (Places, error) {
+// keep is Keep with the letters at hand.
+func (k *Keeper) keep(ctx context.Context, d Delivery, unsure bool) (Places, error) {
 	places := make(Places, len(d.Letters))
 	if len(d.Letters) == 0 {
 		return places, nil
 	}
-	d.Letters = notAhead(d.Letters)
-	// Since may come from a clock that is ahead, and must not hide these letters from a read-back.
-	if first := FirstFailure(d.Letters); first.Before(d.Since) {
-		d.Since = first
-	}
+	d = inTime(d)
 	if outage := k.Outage(); outage != nil && !k.NoParking {
 		// Retrying for each batch would slow the partition to the rate of the retries.
 		if k.park(d, places, refusedAll(d, outage), 0, false) == nil {
@@ -102,9 +100,18 @@ func (k *Keeper) Keep(ctx context.Context, d Delivery, unsure bool) (Places, err
 	return places, k.park(d, places, unfit, attempts, true)
 }
 
+// inTime corrects for a clock that is ahead, which must not hide letters from a read-back.
+func inTime(d Delivery) Delivery {
+	d.Letters = notAhead(d.Letters)
+	if first := FirstFailure(d.Letters); first.Before(d.Since) {
+		d.Since = first
+	}
+	return d
+}
+
 // LongestWrite bounds the time from a letter's failure until Keep has stored it in the route.
 func (k *Keeper) LongestWrite() time.Duration {
-	return time.Duration(k.Retries+1) * (k.Timeout + longestPause)
+	return time.Duration(k.Retries+1)*(k.Timeout+longestPause) + k.Timeout
 }
 
 // Overlaps reports whether calls of Keep for one source may overlap. They may not where the route shows their order.
@@ -140,8 +147,12 @@ func (k *Keeper) write(ctx context.Context, d Delivery, unsure bool) (Unfit, err
 }
 
 func (k *Keeper) deliver(ctx context.Context, d Delivery) (Unfit, error) {
+	return k.route.Write(ctx, k.forRoute(d))
+}
+
+func (k *Keeper) forRoute(d Delivery) Delivery {
 	d.Letters, d.Since, d.Unreadable = notAhead(d.Letters), TrustedSince(d.Since), k.warnOfCopies
-	return k.route.Write(ctx, d)
+	return d
 }
 
 // retry runs attempt until it succeeds, its retries are used up, or another

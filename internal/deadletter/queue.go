@@ -8,6 +8,7 @@ package deadletter
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -24,6 +25,9 @@ type Queue interface {
 	// it returns. After an error any of them may have been stored, so ask Offsets before
 	// writing them again. Several calls may be under way for one source.
 	Write(ctx context.Context, d Delivery) (Unfit, error)
+	// Send is a Write that is done with the letters before they are durable. They all are once confirm
+	// returns nil. After an error of either, any of them may have been stored.
+	Send(ctx context.Context, d Delivery) (confirm func(context.Context) error, err error)
 	// Offsets reads back which of a source's records, from an offset on, have a
 	// letter that failed at or after since. It fences earlier writers if it can.
 	// It leaves out letters that may not be whole, and Write replaces those.
@@ -77,7 +81,12 @@ type Delivery struct {
 	Vet func(context.Context) (Offsets, error)
 	// Unreadable, if set, hears that the queue could not look for letters that it may hold already.
 	Unreadable func(error)
+	// Packed, if set, gives the letters up to the Keeper, which may then hold them compressed. It hears how many bytes they take so.
+	Packed func(size int)
 }
+
+// ErrNotAllTaken is Send's answer where Write would say which letters the queue cannot hold.
+var ErrNotAllTaken = errors.New("the queue has not taken every letter")
 
 // Unfit holds, by source offset, why the route can never take a letter.
 type Unfit map[int64]error

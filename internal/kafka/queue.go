@@ -161,3 +161,12 @@ func (q *Queue) write(ctx context.Context, p *producer, letters []record.Letter)
 	}
 	return unfit, q.cluster.explain("write to topic "+q.options.Topic+" in", topicGrant(q.options.Topic, "Write"), err)
 }
+
+// Send implements deadletter.Queue. Brokers confirm a letter as they take it.
+func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (func(context.Context) error, error) {
+	unfit, err := q.Write(ctx, d)
+	if len(unfit) > 0 {
+		err = deadletter.ErrNotAllTaken
+	}
+	return func(context.Context) error { return nil }, err
+}

@@ -25,8 +25,9 @@ type batch struct {
 	merged      bool  // it has absorbed others, and awaits the query for refused rows
 	failed      []int // the indexes of the records that failed, for the breaker
 
-	letters     []record.Letter // nil once they are durable
+	letters     []record.Letter // until a round takes them
 	letterBytes int
+	unkept      []int64 // their offsets, until they are durable
 	loads       []load
 }
 
@@ -106,7 +107,7 @@ func (s *session) sort(b *batch, bench *workbench, verdicts []judge.Verdict) {
 			failures++
 		}
 	}
-	b.letters, b.failed = slices.Grow(b.letters, failures), slices.Grow(b.failed, failures)
+	b.letters, b.unkept, b.failed = make([]record.Letter, 0, failures), make([]int64, 0, failures), make([]int, 0, failures)
 	var c *channel // nil for a record that failed before table_from named its table
 	for i := range verdicts {
 		r, verdict := &bench.records[i], &verdicts[i]
@@ -144,7 +145,7 @@ func (s *session) sort(b *batch, bench *workbench, verdicts []judge.Verdict) {
 			letter := record.Letter{
 				Source: s.source, Record: r.Clone(), Failure: *failure, FailedAt: b.judgedAt, Document: verdict.Document,
 			}
-			b.letters, b.letterBytes = append(b.letters, letter), b.letterBytes+letter.Size()
+			b.letters, b.unkept, b.letterBytes = append(b.letters, letter), append(b.unkept, r.Offset), b.letterBytes+letter.Size()
 			if r.Offset != s.breaker.waived {
 				b.failed = append(b.failed, i)
 			}

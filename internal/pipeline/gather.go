@@ -152,7 +152,7 @@ func (s *session) onlyGathers() bool {
 
 // committed reports that the batch's letters are durable, and its rows stored or refused.
 func (b *batch) committed() bool {
-	return len(b.letters) == 0 && !slices.ContainsFunc(b.loads, func(l load) bool { return l.channel.committed() < l.last })
+	return len(b.unkept) == 0 && !slices.ContainsFunc(b.loads, func(l load) bool { return l.channel.committed() < l.last })
 }
 
 // absorb extends a committed batch by the one that follows it.

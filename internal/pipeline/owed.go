@@ -25,13 +25,13 @@ import (
 func (s *session) clearBatches(ctx context.Context) {
 	for ; s.cleared < len(s.queue); s.cleared++ {
 		b, owing := s.queue[s.cleared], s.owing
-		if len(b.letters) > 0 {
+		if len(b.unkept) > 0 {
 			owing = append(owing, b)
 		}
 		if len(owing) > 0 && !s.mayOwe(ctx, owing, b.next) {
 			return
 		}
-		s.owing, s.owedMore = owing, s.owedMore || len(b.letters) > 0
+		s.owing, s.owedMore = owing, s.owedMore || len(b.unkept) > 0
 		s.commitFirst = s.commitFirst || s.owedMore && len(b.loads) > 0
 	}
 }
@@ -39,7 +39,7 @@ func (s *session) clearBatches(ctx context.Context) {
 // mayOwe reports whether rows up to an offset may go ahead of some batches' letters.
 func (s *session) mayOwe(ctx context.Context, owing []*batch, to int64) bool {
 	switch {
-	case !s.opts.Keeper.Slow(), to-owing[0].letters[0].Record.Offset > checkpoint.MostAhead:
+	case !s.opts.Keeper.Slow(), to-owing[0].unkept[0] > checkpoint.MostAhead:
 		return false
 	case s.lane.bisection.Suspects(s.saved.Offset):
 		return false // judging a culprit again would not give its reason
@@ -50,7 +50,7 @@ func (s *session) mayOwe(ctx context.Context, owing []*batch, to int64) bool {
 func (s *session) canList(owing []*batch) bool {
 	letters := 0
 	for _, b := range owing {
-		letters += len(b.letters)
+		letters += len(b.unkept)
 	}
 	return letters <= checkpoint.MostOwed(len(s.channels))
 }
@@ -58,14 +58,13 @@ func (s *session) canList(owing []*batch) bool {
 // owed is what the checkpoint says of the letters that rows may have passed.
 func (s *session) owed() checkpoint.Owed {
 	if !s.canList(s.owing) {
-		last := s.owing[len(s.owing)-1].letters
-		hull := checkpoint.Span{From: s.owing[0].letters[0].Record.Offset, To: last[len(last)-1].Record.Offset + 1}
+		last := s.owing[len(s.owing)-1].unkept
+		hull := checkpoint.Span{From: s.owing[0].unkept[0], To: last[len(last)-1] + 1}
 		return checkpoint.Owed{Offsets: checkpoint.Spans{hull}, Rough: true}
 	}
 	var spans checkpoint.Spans
 	for _, b := range s.owing {
-		for i := range b.letters {
-			offset := b.letters[i].Record.Offset
+		for _, offset := range b.unkept {
 			spans = append(spans, checkpoint.Span{From: offset, To: offset + 1})
 		}
 	}

@@ -272,6 +272,12 @@ func (p *Pipeline) raiseFlowed() {
 	}
 }
 
+// A letterNote is what the log and the metrics say of a letter.
+type letterNote struct {
+	kind   LetterKind
+	offset int64
+}
+
 // keep makes letters durable, and counts and logs them. A failure's message and
 // column may quote the payload, so they stay out of the log.
 func (p *Pipeline) keep(ctx context.Context, d deadletter.Delivery, unsure bool, earlier *earlierLetters) (deadletter.Places, error) {
@@ -279,6 +285,13 @@ func (p *Pipeline) keep(ctx context.Context, d deadletter.Delivery, unsure bool,
 		return nil, err
 	}
 	d.Vet = earlier.unread.vet(d.Letters)
+	// The Keeper may let go of the letters long before it returns.
+	var source record.Source
+	notes := make([]letterNote, len(d.Letters))
+	for i := range d.Letters {
+		l := &d.Letters[i]
+		source, notes[i] = l.Source, letterNote{LetterKind{l.Failure.Stage, l.Failure.Code}, l.Record.Offset}
+	}
 	places, err := p.opts.Keeper.Keep(ctx, d, unsure)
 	if err != nil {
 		return nil, fmt.Errorf("keep dead letters: %w", err)
@@ -286,9 +299,8 @@ func (p *Pipeline) keep(ctx context.Context, d deadletter.Delivery, unsure bool,
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	now := time.Now()
-	for i := range d.Letters {
-		l := &d.Letters[i]
-		p.causes[LetterKind{l.Failure.Stage, l.Failure.Code}]++
+	for _, note := range notes {
+		p.causes[note.kind]++
 		if !p.letterLogs.AllowN(now, 1) {
 			p.unlogged++
 			continue
@@ -298,8 +310,8 @@ func (p *Pipeline) keep(ctx context.Context, d deadletter.Delivery, unsure bool,
 			logger = logger.With("not_logged_before", p.unlogged)
 			p.unlogged = 0
 		}
-		logger.Warn("dead letter", "topic", l.Record.Topic, "partition", l.Record.Partition, "offset", l.Record.Offset,
-			"code", l.Failure.Code, "id", l.ID(), "parked", places[l.Record.Offset] == deadletter.Parked)
+		logger.Warn("dead letter", "topic", source.Topic, "partition", source.Partition, "offset", note.offset,
+			"code", note.kind.Code, "id", source.ID(note.offset), "parked", places[note.offset] == deadletter.Parked)
 	}
 	return places, nil
 }

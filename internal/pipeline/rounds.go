@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"spillway/internal/deadletter"
+	"spillway/internal/record"
 )
 
 // rounds tracks the letters on their way to the route. A round is the letters of
@@ -16,10 +17,12 @@ type rounds struct {
 	bytes        int      // of all letters that are not durable yet
 	running      int
 	begunAt      time.Time
-	done         chan keptRound
+	news         chan roundNews
 }
 
-type keptRound struct {
+// roundNews says that a round holds less memory and, if it has batches, that it has ended.
+type roundNews struct {
+	freed   int
 	batches []*batch
 	places  deadletter.Places
 	err     error
@@ -60,44 +63,56 @@ func (s *session) roundDue() time.Time {
 
 // keepLetters begins a round.
 func (s *session) keepLetters(ctx context.Context) {
-	batches := s.rounds.waiting
-	d := deadletter.Delivery{Letters: slices.Clip(batches[0].letters), Since: s.committedSince()}
-	for _, b := range batches[1:] {
-		d.Letters = append(d.Letters, b.letters...)
-	}
-	s.lane.position.written = max(s.lane.position.written, d.Letters[len(d.Letters)-1].Record.Offset)
+	batches, held := s.rounds.waiting, s.rounds.waitingBytes
+	last := batches[len(batches)-1].unkept
+	s.lane.position.written = max(s.lane.position.written, last[len(last)-1])
 	s.rounds.running++
 	s.rounds.waiting, s.rounds.waitingBytes, s.rounds.begunAt = nil, 0, time.Now()
-	earlier, unsure := &s.earlier, s.unsure()
+	earlier, unsure, since := &s.earlier, s.unsure(), s.committedSince()
+	packed := func(size int) {
+		s.rounds.news <- roundNews{freed: held - size}
+		held = size
+	}
 	s.background.Go(func() {
-		places, err := s.lane.pipeline.keep(ctx, d, unsure, earlier)
-		s.rounds.done <- keptRound{batches, places, err}
+		places, err := s.lane.pipeline.keep(ctx, deadletter.Delivery{Letters: takeLetters(batches), Since: since, Packed: packed}, unsure, earlier)
+		s.rounds.news <- roundNews{held, batches, places, err}
 	})
 }
 
-func (s *session) lettersKept(kept keptRound) error {
+func takeLetters(batches []*batch) (letters []record.Letter) {
+	letters, batches[0].letters = slices.Clip(batches[0].letters), nil
+	for _, b := range batches[1:] {
+		letters, b.letters = append(letters, b.letters...), nil
+	}
+	return letters
+}
+
+func (s *session) hearOfRound(news roundNews) error {
+	s.reader.inbox.charge(-news.freed)
+	s.rounds.bytes -= news.freed
+	if news.batches == nil {
+		return nil
+	}
 	s.rounds.running--
-	if kept.err != nil {
-		return kept.err
+	if news.err != nil {
+		return news.err
 	}
 	// Once a token has passed a parked letter, only the checkpoint says that there is one.
-	s.commitFirst = noteLetters(s.saved, kept.places) || s.commitFirst
-	for _, b := range kept.batches {
-		for i := range b.letters {
-			b.counts.addLetter(kept.places[b.letters[i].Record.Offset])
+	s.commitFirst = noteLetters(s.saved, news.places) || s.commitFirst
+	for _, b := range news.batches {
+		for _, offset := range b.unkept {
+			b.counts.addLetter(news.places[offset])
 		}
-		s.reader.inbox.charge(-b.letterBytes)
-		s.rounds.bytes -= b.letterBytes
-		b.letters, b.letterBytes = nil, 0
+		b.unkept = nil
 	}
-	s.owing = slices.DeleteFunc(s.owing, func(b *batch) bool { return len(b.letters) == 0 })
+	s.owing = slices.DeleteFunc(s.owing, func(b *batch) bool { return b.unkept == nil })
 	return nil
 }
 
 // endRounds takes note of the letters that became durable after the session had failed, so that the next need not look for them.
 func (s *session) endRounds() {
 	for s.rounds.running > 0 {
-		_ = s.lettersKept(<-s.rounds.done) // what is not kept stays owed
+		_ = s.hearOfRound(<-s.rounds.news) // what is not kept stays owed
 	}
 }
 

@@ -67,7 +67,7 @@ type earlierLetters struct {
 func (l *lane) runSession(ctx context.Context) error {
 	s := &session{
 		lane: l, opts: l.opts, saved: &l.position.saved, flow: l.opts.Judge.Flow(l.partition.Topic),
-		reader: reader{inbox: newInbox(l.opts.Budget, l.partition.Topic)}, rounds: rounds{done: make(chan keptRound, mostRounds)},
+		reader: reader{inbox: newInbox(l.opts.Budget, l.partition.Topic)}, rounds: rounds{news: make(chan roundNews, 2*mostRounds)},
 		breaker: breakerState{waived: record.NoOffset}, channels: map[string]*channel{},
 		columns: columnReader{schemas: map[string]table.Schema{}},
 	}
@@ -120,8 +120,8 @@ func (s *session) run(ctx, remaking context.Context) error {
 		case <-s.turnBegun():
 		case <-stopping:
 			s.reader.stop()
-		case kept := <-s.rounds.done:
-			err = s.lettersKept(kept)
+		case news := <-s.rounds.news:
+			err = s.hearOfRound(news)
 		case reading := <-s.columns.done:
 			err = s.columnsRead(reading)
 		case confirmed := <-s.poller.done:
@@ -191,7 +191,7 @@ func reached(t time.Time) bool { return !t.IsZero() && !t.After(time.Now()) }
 func (s *session) settle() {
 	var counts Counts
 	before := s.saved.Offset
-	for s.sent > 0 && len(s.queue[0].letters) == 0 && s.queue[0].confirmed() {
+	for s.sent > 0 && len(s.queue[0].unkept) == 0 && s.queue[0].confirmed() {
 		b := s.queue[0]
 		s.queue[0] = nil
 		s.queue, s.cleared, s.sent = s.queue[1:], s.cleared-1, s.sent-1

@@ -62,6 +62,22 @@ func (w *Encoder) Record(r *Record) {
 	}
 }
 
+// Letter appends all of a letter but for Reconstructed.
+func (w *Encoder) Letter(l *Letter) {
+	w.Text(l.Source.Pipeline)
+	w.Text(l.Source.Topic)
+	w.Int(int64(l.Source.Partition))
+	w.Text(l.Source.Hash)
+	w.Record(&l.Record)
+	w.Text(string(l.Failure.Stage))
+	w.Text(string(l.Failure.Code))
+	w.Text(l.Failure.Column)
+	w.Text(l.Failure.Message)
+	w.Time(l.FailedAt)
+	w.Bytes(l.Document)
+	w.Ints(l.Rows)
+}
+
 // A Decoder reads what an Encoder wrote. It gives zero values from its first failure on.
 type Decoder struct {
 	rest   []byte
@@ -122,6 +138,16 @@ func (r *Decoder) Record() Record {
 	return Record{
 		Topic: r.Text(), Partition: int32(r.Int()), Offset: r.Int(), Timestamp: r.Int(), Key: r.Bytes(), Value: r.Bytes(),
 		Headers: decodeList(r, func() Header { return Header{Key: r.Text(), Value: r.Bytes()} }),
+	}
+}
+
+// Letter reads what Encoder.Letter wrote.
+func (r *Decoder) Letter() Letter {
+	return Letter{
+		Source:   Source{Pipeline: r.Text(), Topic: r.Text(), Partition: int32(r.Int()), Hash: r.Text()},
+		Record:   r.Record(),
+		Failure:  Failure{Stage: Stage(r.Text()), Code: Code(r.Text()), Column: r.Text(), Message: r.Text()},
+		FailedAt: r.Time(), Document: r.Bytes(), Rows: r.Ints(),
 	}
 }
 

@@ -206,3 +206,40 @@ func TestAnOwedRecordThatKafkaHasDeletedHoldsThePartition(t *testing.T) {
 	expectIDs(t, p, ids(0, 10))
 	rig.Equal(t, "letters", p.Letters().Offsets(), bad[3:])
 }
+
+func TestAFloodOfLettersComesBackWholeAfterAFault(t *testing.T) {
+	t.Parallel()
+	for name, parks := range map[string]bool{"into the route": false, "into the lot": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := rig.New(t, onSnowflakeAndTable)
+			values, bad := mixed(p, 0, tooManyToList)
+			p.Send(values[:2]...)
+			p.RunOnce()
+			records := rig.Values(values[2:]...)
+			for i := range records {
+				records[i].Key, records[i].Headers = []byte{0xFF, byte(i)}, []rig.Header{{Key: "n", Value: []byte{byte(i)}}, {Key: "none"}}
+			}
+			p.Produce(records...)
+			resume := p.Store.Emulator.StallCommits(rig.LetterTable)
+			run := p.Start("run", "--once")
+			rig.Eventually(t, "letters on their way", func() bool {
+				return slices.ContainsFunc(p.Store.Emulator.Channels(), func(c emulator.ChannelInfo) bool { return strings.HasSuffix(c.Name, "_DLQ") && c.Pending > 0 })
+			})
+			if parks {
+				p.Store.Emulator.Inject(emulator.Fault{Match: rig.LetterTable, Status: 503})
+			}
+			dropPendingLetters(p)
+			resume()
+			run.Exits(0)
+
+			letters := append(p.Letters(), p.Parked()...)
+			rig.Equal(t, "any are parked", len(p.Parked()) > 0, parks)
+			rig.Equal(t, "letters", letters.Offsets(), bad)
+			for i, letter := range letters[1:] {
+				sent := records[2*i]
+				rig.Equal(t, "the record", rig.Record{Key: letter.Key, Value: letter.Value, Headers: letter.Headers}, sent)
+			}
+		})
+	}
+}

@@ -13,18 +13,7 @@ const (
 // that it can be read whatever else in the file is damaged.
 func encodeEntry(e *Entry) []byte {
 	w := make(record.Encoder, 0, e.Size())
-	w.Text(e.Source.Pipeline)
-	w.Text(e.Source.Topic)
-	w.Int(int64(e.Source.Partition))
-	w.Text(e.Source.Hash)
-	w.Record(&e.Record)
-	w.Text(string(e.Failure.Stage))
-	w.Text(string(e.Failure.Code))
-	w.Text(e.Failure.Column)
-	w.Text(e.Failure.Message)
-	w.Time(e.FailedAt)
-	w.Bytes(e.Document)
-	w.Ints(e.Rows)
+	w.Letter(&e.Letter)
 	w.Time(e.ParkedAt)
 	w.Int(int64(e.Attempts))
 	w.Text(e.RouteError)
@@ -43,12 +32,7 @@ func encodeEntry(e *Entry) []byte {
 // decodeEntry returns an entry that points into body.
 func decodeEntry(body []byte) (e Entry, ok bool) {
 	r := record.NewDecoder(body)
-	e.Source = record.Source{Pipeline: r.Text(), Topic: r.Text(), Partition: int32(r.Int()), Hash: r.Text()}
-	e.Record = r.Record()
-	e.Failure = record.Failure{Stage: record.Stage(r.Text()), Code: record.Code(r.Text()), Column: r.Text(), Message: r.Text()}
-	e.FailedAt = r.Time()
-	e.Document = r.Bytes()
-	e.Rows = r.Ints()
+	e.Letter = r.Letter()
 	e.ParkedAt = r.Time()
 	e.Attempts = int(r.Int())
 	e.RouteError = r.Text()

@@ -19,8 +19,8 @@ import (
 
 // A channel carries one source's letters into the table.
 //
-// Writes append one at a time and then await their commits side by side, because rows
-// wait in memory until their letters are durable. Whatever must ask the table first lets
+// Writes append one at a time and then await their commits side by side, as each
+// takes seconds. Whatever must ask the table first lets
 // those commits end, so that the answer covers all that was sent.
 type channel struct {
 	queue    *Queue

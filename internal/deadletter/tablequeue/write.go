@@ -36,16 +36,43 @@ func (q *Queue) Write(ctx context.Context, d deadletter.Delivery) (deadletter.Un
 	return unfit, nil
 }
 
+// Send implements deadletter.Queue.
+func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (func(context.Context) error, error) {
+	c, unfit := q.channel(d.Letters[0].Source), deadletter.Unfit{}
+	_, f, err := c.send(ctx, d, unfit)
+	return func(ctx context.Context) error {
+		refused, _, err := c.land(ctx, f)
+		if err == nil && refused+len(unfit) > 0 {
+			return deadletter.ErrNotAllTaken
+		}
+		return err
+	}, err
+}
+
 // store appends the letters that the table lacks, and waits for their commit. It notes in
 // unfit those that may not be stored, and returns the ones that are known to be refused.
-func (c *channel) store(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) (refused []record.Letter, err error) {
-	var (
-		w        *writer
-		sent     []record.Letter
-		before   destination.Status
-		wasIdle  bool
-		ownToken string
-	)
+func (c *channel) store(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) ([]record.Letter, error) {
+	sent, f, err := c.send(ctx, d, unfit)
+	if err != nil {
+		return nil, err
+	}
+	refused, alone, err := c.land(ctx, f)
+	if err != nil || refused == 0 {
+		return nil, err
+	}
+	return c.findRefused(ctx, sent, refused, alone, unfit)
+}
+
+// A flight is letters that await their commit.
+type flight struct {
+	writer  *writer
+	before  destination.Status
+	wasIdle bool
+	token   string
+}
+
+// send appends the letters that the table lacks. Unless there are none, their flight must be landed.
+func (c *channel) send(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) (sent []record.Letter, f *flight, err error) {
 	low, high := deadletter.OffsetBounds(d.Letters)
 	err = c.use(ctx, low, false, func() error {
 		if err := c.clear(ctx, d, unfit); err != nil {
@@ -58,31 +85,32 @@ func (c *channel) store(ctx context.Context, d deadletter.Delivery, unfit deadle
 		if err != nil && d.Unreadable != nil {
 			d.Unreadable(err)
 		}
-		w, before = c.writer, c.writer.Status()
-		wasIdle = before.Token == c.lastToken
+		before := c.writer.Status()
+		wasIdle := before.Token == c.lastToken
 		sent, err = c.appendAll(ctx, fitAmong(deadletter.Without(d.Letters, present), unfit), unfit)
 		if err != nil || len(sent) == 0 {
 			return err
 		}
-		ownToken = c.lastToken
+		f = &flight{c.writer, before, wasIdle, c.lastToken}
 		return c.awaiting.Acquire(ctx, 1)
 	})
-	if err != nil || len(sent) == 0 {
-		return nil, err
+	return sent, f, err
+}
+
+// land waits for a flight's commit, and counts the rows that were refused meanwhile. Unless it was alone, they may be another's.
+func (c *channel) land(ctx context.Context, f *flight) (refused int, alone bool, err error) {
+	if f == nil {
+		return 0, false, nil
 	}
-	after, err := w.await(ctx)
+	defer c.awaiting.Release(1)
+	after, err := f.writer.await(ctx)
 	if err == nil {
-		err = w.Verify(ctx, c.queue.columns)
+		err = f.writer.Verify(ctx, c.queue.columns)
 	}
 	if errors.Is(err, table.ErrColumnsChanged) {
-		w.fail(err)
+		f.writer.fail(err)
 	}
-	c.awaiting.Release(1)
-	if err != nil || after.Refused == before.Refused {
-		return nil, err
-	}
-	alone := wasIdle && after.Token == ownToken
-	return c.findRefused(ctx, sent, int(after.Refused-before.Refused), alone, unfit)
+	return int(after.Refused - f.before.Refused), f.wasIdle && after.Token == f.token, err
 }
 
 // findRefused is for letters during whose commit the table refused so many rows. Unless
