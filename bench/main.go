@@ -53,6 +53,7 @@ var workloads = []workload{
 	{"routes", (*bench).routes},
 	{"fresh", (*bench).freshness},
 	{"bad", (*bench).manyBad},
+	{"embedded", (*bench).allBadEmbedded},
 	{"formats", (*bench).formats},
 	{"transforms", (*bench).transforms},
 	{"shapes", (*bench).shapes},
@@ -74,7 +75,7 @@ func main() {
 	flag.IntVar(&b.records, "records", 1_000_000, "records in the main data set")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each measurement, of which the median counts")
 	flag.StringVar(&b.profiles, "profiles", "", "write Spillway's CPU profiles to this `directory`")
-	only := flag.String("only", "", "run the workloads that match this `pattern`: main, connect, content, routes, fresh, bad, formats, transforms, shapes, scale, delay, latency, idle")
+	only := flag.String("only", "", "run the workloads that match this `pattern`: main, connect, content, routes, fresh, bad, embedded, formats, transforms, shapes, scale, delay, latency, idle")
 	flag.Parse()
 	if err := b.run(*only); err != nil {
 		log.Fatal(err)

@@ -9,6 +9,9 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -138,6 +141,29 @@ func (b *bench) manyBad(ctx context.Context) error {
 		b.drop(ctx, b.topics[d])
 	}
 	return nil
+}
+
+// allBadEmbedded uses the broker that the tests embed, which runs in this process.
+func (b *bench) allBadEmbedded(ctx context.Context) error {
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1))
+	if err != nil {
+		return err
+	}
+	defer cluster.Close()
+	brokers, client, admin, topics := b.brokers, b.kafka, b.admin, b.topics
+	defer func() { b.brokers, b.kafka, b.admin, b.topics = brokers, client, admin, topics }()
+	b.brokers, b.topics = cluster.ListenAddrs()[0], map[dataset]string{}
+	if b.kafka, err = b.newProducer(kgo.NoCompression()); err != nil {
+		return err
+	}
+	defer b.kafka.Close()
+	b.admin = kadm.NewClient(b.kafka)
+	j := job{label: "100% bad, topic route, embedded broker", data: b.orders(100)}
+	results, err := b.beside(ctx, b.floorOf(ctx, j), j)
+	if err == nil {
+		b.atMost(j.label+", CPU against the floor", results[1].cpu/results[0].cpu, 3)
+	}
+	return err
 }
 
 // againstPlain holds each job to so many times the plain pipeline's CPU.

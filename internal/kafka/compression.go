@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/snappy"
+	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -25,8 +25,8 @@ func (l lightCompressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.Compre
 	if l.cluster.uncompressed.Load() {
 		return src, kgo.CodecNone
 	}
-	dst.Grow(snappy.MaxEncodedLen(len(src)))
-	return snappy.Encode(dst.AvailableBuffer(), src), kgo.CodecSnappy
+	dst.Grow(s2.MaxEncodedLen(len(src)))
+	return s2.EncodeSnappy(dst.AvailableBuffer(), src), kgo.CodecSnappy
 }
 
 // A strongCompressor is for a record that fitted its source topic only because its
