@@ -161,9 +161,9 @@ func (s *Selection) narrow(keep func(record.LetterID) bool) {
 }
 
 const (
-	// A round waits for two commits, so it is large.
+	// A round waits for two commits, so it is large. Each of its letters takes over a KiB beside its own bytes.
 	roundBytes   = 16 << 20
-	roundLetters = 50_000
+	roundLetters = 20_000
 	// roundRows is how many bytes of mended values, or of rows and documents, end a round
 	// sooner. Arrays and Avro's containers make far more of those than they take (invariant 8).
 	roundRows = 32 << 20
