@@ -97,6 +97,10 @@ func (a *App) planMove(ctx context.Context, s PartitionStatus, point Point) (mov
 			"Choose an offset within that, or narrow the reset with --topic and --partition.")
 	}
 	move.decision = checkpoint.Reset(decision, facts, move.To)
+	if owed := decision.Saved.Owed.Offsets.Hull(); owed.From < owed.To && decision.Hold != nil && decision.Hold.Kind == checkpoint.HoldLogChanged {
+		a.Logger.Warn("the last run stopped with dead letters on their way, and this log does not show which records they were. Afterwards, `spillway audit` finds any that have no place",
+			"partition", s.Partition.String(), "first_in_old_log", owed.From, "last_in_old_log", owed.To-1)
+	}
 	for _, c := range facts.Channels.Open {
 		move.Tables = append(move.Tables, c.Table)
 		if mark := s.Checkpoint.Channels[checkpoint.TableKey(c.Table)]; mark.Created == c.Created && move.To > s.Checkpoint.Offset {

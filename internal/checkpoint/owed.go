@@ -72,5 +72,5 @@ func (r *resumption) collectOwed() {
 // doubtLetters is for a table whose last row no checkpoint is known to go with, as after a restore
 // or the loss of the group. The letters before that row may have been on their way.
 func (r *resumption) doubtLetters(lastRow int64) {
-	r.Unvouched = r.Unvouched.With(Span{max(lastRow+1-MostAhead, 0), lastRow + 1})
+	r.Unvouched = r.Unvouched.With(r.notAccepted(Span{max(lastRow+1-MostAhead, 0), lastRow + 1})...)
 }

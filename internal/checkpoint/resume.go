@@ -206,17 +206,22 @@ func (r *resumption) resetTo(point string) string {
 	return fmt.Sprintf("`spillway offsets reset --topic %s --partition %d --to %s`", r.facts.Partition.Topic, r.facts.Partition.Index, point)
 }
 
-// repair adds offsets to be reconciled, and moves the position past them. What an operator chose to go without stays out.
+// repair adds offsets to be reconciled, and moves the position past them.
 func (r *resumption) repair(offsets Span) {
 	if offsets.From >= offsets.To {
 		return
 	}
+	r.Repair.Offsets, r.Seed = r.Repair.Offsets.With(r.notAccepted(offsets)...), true
+	r.moveTo(offsets.To)
+}
+
+// notAccepted leaves out what an operator chose to go without.
+func (r *resumption) notAccepted(offsets Span) Spans {
 	spans := Spans{offsets}
 	for _, gap := range r.Saved.Accepted {
 		spans = spans.Without(Span{gap.From, min(gap.To, r.Saved.Offset)})
 	}
-	r.Repair.Offsets, r.Seed = r.Repair.Offsets.With(spans...), true
-	r.moveTo(offsets.To)
+	return spans
 }
 
 // moveTo moves the position forward.

@@ -3,6 +3,7 @@ package deadletter
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"spillway/internal/destination"
 	"spillway/internal/record"
@@ -29,31 +30,40 @@ func (k *Keeper) Keep(ctx context.Context, d Delivery, unsure bool) (Places, err
 		return k.keep(ctx, d, unsure)
 	}
 	packed, offsets := pack(d.Letters, size)
-	err := k.once(ctx, func(ctx context.Context) error {
+	var weight int64
+	defer func() { k.unpacked.Release(weight) }()
+	recall := sync.OnceValues(func() ([]record.Letter, error) {
+		if err := k.unpacked.Acquire(ctx, int64(min(size, mostUnpacked))); err != nil {
+			return nil, err
+		}
+		weight = int64(min(size, mostUnpacked))
+		return unpack(packed, len(offsets))
+	})
+	var unfit Unfit
+	failure := k.once(ctx, func(ctx context.Context) error {
 		confirm, err := k.route.Send(ctx, k.forRoute(inTime(d)))
 		d.Letters = nil
 		d.Packed(len(packed.Body) + notedBytes*len(offsets))
-		if err != nil {
-			return err
+		if err == nil {
+			unfit, err = confirm(ctx, recall)
 		}
-		return confirm(ctx)
+		return err
 	})
-	if err == nil {
+	if failure == nil && len(unfit) == 0 {
 		places := make(Places, len(offsets))
 		for _, offset := range offsets {
 			places[offset] = InRoute
 		}
 		return places, nil
 	}
-	weight := int64(min(size, mostUnpacked))
-	if err := k.unpacked.Acquire(ctx, weight); err != nil {
+	var err error
+	if d.Letters, err = recall(); err != nil {
 		return nil, err
 	}
-	defer k.unpacked.Release(weight)
-	if d.Letters, err = unpack(packed, len(offsets)); err != nil {
-		return nil, err
+	if failure != nil {
+		return k.keep(ctx, d, true)
 	}
-	return k.keep(ctx, d, true)
+	return k.written(inTime(d), unfit, 1)
 }
 
 func pack(letters []record.Letter, size int) (packed destination.Batch, offsets []int64) {

@@ -89,7 +89,13 @@ func (k *Keeper) keep(ctx context.Context, d Delivery, unsure bool) (Places, err
 		k.markDown(err, attempts)
 		return places, k.park(d, places, refusedAll(d, err), attempts, false)
 	}
+	return k.written(d, unfit, attempts)
+}
+
+// written parks what the route cannot hold of a delivery that it has taken.
+func (k *Keeper) written(d Delivery, unfit Unfit, attempts int) (Places, error) {
 	k.markUp()
+	places := make(Places, len(d.Letters))
 	for i := range d.Letters {
 		places[d.Letters[i].Record.Offset] = InRoute
 	}

@@ -8,7 +8,6 @@ package deadletter
 
 import (
 	"context"
-	"errors"
 	"iter"
 	"slices"
 	"time"
@@ -25,9 +24,8 @@ type Queue interface {
 	// it returns. After an error any of them may have been stored, so ask Offsets before
 	// writing them again. Several calls may be under way for one source.
 	Write(ctx context.Context, d Delivery) (Unfit, error)
-	// Send is a Write that is done with the letters before they are durable. They all are once confirm
-	// returns nil. After an error of either, any of them may have been stored.
-	Send(ctx context.Context, d Delivery) (confirm func(context.Context) error, err error)
+	// Send is the first half of a Write, after which the queue no longer holds the letters. Unless it fails, call the second.
+	Send(ctx context.Context, d Delivery) (Confirm, error)
 	// Offsets reads back which of a source's records, from an offset on, have a
 	// letter that failed at or after since. It fences earlier writers if it can.
 	// It leaves out letters that may not be whole, and Write replaces those.
@@ -85,8 +83,8 @@ type Delivery struct {
 	Packed func(size int)
 }
 
-// ErrNotAllTaken is Send's answer where Write would say which letters the queue cannot hold.
-var ErrNotAllTaken = errors.New("the queue has not taken every letter")
+// A Confirm waits until the letters that were sent are durable. Should it need them again, it calls recall.
+type Confirm func(ctx context.Context, recall func() ([]record.Letter, error)) (Unfit, error)
 
 // Unfit holds, by source offset, why the route can never take a letter.
 type Unfit map[int64]error

@@ -163,10 +163,7 @@ func (q *Queue) write(ctx context.Context, p *producer, letters []record.Letter)
 }
 
 // Send implements deadletter.Queue. Brokers confirm a letter as they take it.
-func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (func(context.Context) error, error) {
+func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (deadletter.Confirm, error) {
 	unfit, err := q.Write(ctx, d)
-	if len(unfit) > 0 {
-		err = deadletter.ErrNotAllTaken
-	}
-	return func(context.Context) error { return nil }, err
+	return func(context.Context, func() ([]record.Letter, error)) (deadletter.Unfit, error) { return unfit, nil }, err
 }

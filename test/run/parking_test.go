@@ -159,9 +159,10 @@ func TestWhenALetterHasNowhereToGoThePartitionWaitsAndThenHeals(t *testing.T) {
 
 			run := p.Serve()
 			rig.Contains(t, "/readyz", run.AwaitHeld(), rig.LetterTable, c.says)
-			if offset, rows := p.Committed(0), len(p.Rows()); offset > 5 || rows > 5 {
-				t.Fatalf("the offset is %d and there are %d rows, though the letter of offset 5 is nowhere", offset, rows)
+			if offset := p.Committed(0); offset > 5 {
+				t.Fatalf("the offset is %d, though the letter of offset 5 is nowhere", offset)
 			}
+			rig.Contains(t, "the checkpoint, as rows have passed that letter", checkpoint(p).Metadata, `"owed"`)
 
 			p.Store.Emulator.Heal()
 			p.AwaitSettled()

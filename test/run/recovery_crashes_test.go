@@ -14,7 +14,11 @@ func TestFiveKillsBetweenALetterAndItsCommitLeaveOneLetter(t *testing.T) {
 		p.Config.Destination.Columns = rig.Columns{"ID": "NUMBER(38,0)"}
 		p.Send(`{"id":0}`, `oops`, `{"id":-1,"extra":true}`, `{"id":1}`)
 		for life := range 5 {
-			killInFlight(t, p)
+			p.Store.Emulator.StallCommits(rig.Table)
+			run := p.Start("run")
+			p.AwaitUncommittedRows()
+			rig.Eventually(t, "the letters", func() bool { return len(p.Letters()) >= 2 })
+			p.Crash(run)
 			p.Store.Emulator.InvalidateChannels(channel(p).Name, emulator.CodeMustReopen)
 			rig.Equal(t, "letters", p.Letters().Offsets(), []int64{1, 2})
 			if life == 2 {

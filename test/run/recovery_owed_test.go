@@ -1,6 +1,7 @@
 package run
 
 import (
+	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
@@ -242,4 +243,51 @@ func TestAFloodOfLettersComesBackWholeAfterAFault(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALetterThatIsTooLargeCopiesNoOtherWithoutAWarehouse(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Destination: rig.Snowflake, Route: rig.TableRoute, TopicSettings: map[string]string{"max.message.bytes": "8000000"}})
+	p.Send(`{"id":1}`)
+	p.RunOnce()
+	p.Send(`oops`, `oops`, `oops`, `{"pad":"`+base64.StdEncoding.EncodeToString(noise(emulator.MaxRequestBytes+100_000))+`"}`, `{"id":2}`)
+	p.Store.Emulator.SetWarehouseAvailable(false)
+	rig.Equal(t, "counts", p.RunOnce(), rig.Counts{Read: 5, Loaded: 1, DeadLettered: 3, Parked: 1})
+	p.Store.Emulator.SetWarehouseAvailable(true)
+	rig.Equal(t, "letters", p.Letters().Offsets(), []int64{1, 2, 3})
+}
+
+func TestOwedOffsetsDoNotFollowAResetIntoALogWithOtherNumbers(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Destination: rig.Snowflake, Route: rig.TableRoute, Embedded: true})
+	values, _ := mixed(p, 0, 10)
+	p.Send(values[:2]...)
+	p.RunOnce()
+	p.Send(values[2:]...)
+	loseLettersInFlight(t, p, 10)
+	moveTo(p, rig.EmbeddedKafka(t), p.Kafka.Read(p.Topic)[1:])
+	expectHeld(t, p, "log_changed")
+
+	rig.Contains(t, "the reset", p.Run("offsets", "reset", "--to", "latest", "--yes").Exits(0).Stderr(), "dead letters on their way")
+	p.RunOnce()
+	rig.Equal(t, "letters", p.Letters().Offsets(), []int64{0})
+}
+
+func TestARestoreMakesNoLettersOfRecordsThatAResetSkipped(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, onSnowflakeAndTable)
+	p.Send(`oops`, `{"id":0}`)
+	p.RunOnce()
+	p.Send(`skipped`, `skipped`)
+	p.Run("offsets", "reset", "--to", "latest", "--yes").Exits(0)
+	p.Send(`{"id":1}`)
+	p.RunOnce()
+	restore := p.Store.Backup(rig.Table, rig.LetterTable)
+	p.Send(`{"id":2}`)
+	p.RunOnce()
+	restore()
+
+	p.RunOnce()
+	expectIDs(t, p, ids(0, 3))
+	rig.Equal(t, "letters", p.Letters().Offsets(), []int64{0})
 }

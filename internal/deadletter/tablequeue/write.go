@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -16,51 +17,52 @@ import (
 
 // Write implements deadletter.Queue.
 func (q *Queue) Write(ctx context.Context, d deadletter.Delivery) (deadletter.Unfit, error) {
-	c, unfit := q.channel(d.Letters[0].Source), deadletter.Unfit{}
-	for len(d.Letters) > 0 {
-		refused, err := c.store(ctx, d, unfit)
-		if err != nil {
-			return nil, err
-		}
-		// The structured payload is the one part that Spillway does not write itself,
-		// so a refused letter gets another try without it.
-		d.Letters = nil
-		for _, letter := range refused {
-			if letter.Document != nil {
-				letter.Document = nil
-				d.Letters = append(d.Letters, letter)
-				delete(unfit, letter.Record.Offset)
-			}
-		}
-	}
-	return unfit, nil
-}
-
-// Send implements deadletter.Queue.
-func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (func(context.Context) error, error) {
-	c, unfit := q.channel(d.Letters[0].Source), deadletter.Unfit{}
-	_, f, err := c.send(ctx, d, unfit)
-	return func(ctx context.Context) error {
-		refused, _, err := c.land(ctx, f)
-		if err == nil && refused+len(unfit) > 0 {
-			return deadletter.ErrNotAllTaken
-		}
-		return err
-	}, err
-}
-
-// store appends the letters that the table lacks, and waits for their commit. It notes in
-// unfit those that may not be stored, and returns the ones that are known to be refused.
-func (c *channel) store(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) ([]record.Letter, error) {
-	sent, f, err := c.send(ctx, d, unfit)
+	confirm, err := q.Send(ctx, d)
 	if err != nil {
 		return nil, err
 	}
-	refused, alone, err := c.land(ctx, f)
-	if err != nil || refused == 0 {
-		return nil, err
+	return confirm(ctx, func() ([]record.Letter, error) { return d.Letters, nil })
+}
+
+// Send implements deadletter.Queue.
+func (q *Queue) Send(ctx context.Context, d deadletter.Delivery) (deadletter.Confirm, error) {
+	c, unfit := q.channel(d.Letters[0].Source), deadletter.Unfit{}
+	f, err := c.send(ctx, d, unfit)
+	d.Letters = nil
+	return func(ctx context.Context, recall func() ([]record.Letter, error)) (deadletter.Unfit, error) {
+		count, alone, err := c.land(ctx, f)
+		if err != nil || count == 0 {
+			return unfit, err
+		}
+		letters, err := recall()
+		if err != nil {
+			return nil, err
+		}
+		d.Letters, err = c.findRefused(ctx, fitAmong(deadletter.Without(letters, f.present), unfit), count, alone, unfit)
+		if err != nil {
+			return nil, err
+		}
+		return unfit, q.writeBare(ctx, d, unfit)
+	}, err
+}
+
+// writeBare gives refused letters another try without their structured payload, the one part that Spillway does not write itself.
+func (q *Queue) writeBare(ctx context.Context, refused deadletter.Delivery, unfit deadletter.Unfit) error {
+	var bare []record.Letter
+	for _, letter := range refused.Letters {
+		if letter.Document != nil {
+			letter.Document = nil
+			bare = append(bare, letter)
+			delete(unfit, letter.Record.Offset)
+		}
 	}
-	return c.findRefused(ctx, sent, refused, alone, unfit)
+	if len(bare) == 0 {
+		return nil
+	}
+	refused.Letters = bare
+	still, err := q.Write(ctx, refused)
+	maps.Copy(unfit, still)
+	return err
 }
 
 // A flight is letters that await their commit.
@@ -69,10 +71,11 @@ type flight struct {
 	before  destination.Status
 	wasIdle bool
 	token   string
+	present deadletter.Offsets // that the table had, and were not sent
 }
 
-// send appends the letters that the table lacks. Unless there are none, their flight must be landed.
-func (c *channel) send(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) (sent []record.Letter, f *flight, err error) {
+// send appends the letters that the table lacks, but for those that it notes in unfit. Their flight, which may be nil, must be landed.
+func (c *channel) send(ctx context.Context, d deadletter.Delivery, unfit deadletter.Unfit) (f *flight, err error) {
 	low, high := deadletter.OffsetBounds(d.Letters)
 	err = c.use(ctx, low, false, func() error {
 		if err := c.clear(ctx, d, unfit); err != nil {
@@ -87,14 +90,14 @@ func (c *channel) send(ctx context.Context, d deadletter.Delivery, unfit deadlet
 		}
 		before := c.writer.Status()
 		wasIdle := before.Token == c.lastToken
-		sent, err = c.appendAll(ctx, fitAmong(deadletter.Without(d.Letters, present), unfit), unfit)
+		sent, err := c.appendAll(ctx, fitAmong(deadletter.Without(d.Letters, present), unfit), unfit)
 		if err != nil || len(sent) == 0 {
 			return err
 		}
-		f = &flight{c.writer, before, wasIdle, c.lastToken}
+		f = &flight{c.writer, before, wasIdle, c.lastToken, present}
 		return c.awaiting.Acquire(ctx, 1)
 	})
-	return sent, f, err
+	return f, err
 }
 
 // land waits for a flight's commit, and counts the rows that were refused meanwhile. Unless it was alone, they may be another's.
