@@ -71,8 +71,16 @@ type Destination struct {
 	Validation      string                `key:"validation" default:"client" enum:"client,server" doc:"'server' leaves it to Snowflake to refuse a value. One that it would change is still a dead letter."`
 	CommitTimeout   time.Duration         `key:"commit_timeout" default:"2m" min:"100ms" doc:"How long rows may await their commit before the channel is opened again and they are sent anew. It doubles, up to 8 times, while commits keep missing it."`
 	RefusalInterval time.Duration         `key:"refusal_interval" default:"15m" min:"0s" max:"1h" doc:"How long rows that Snowflake refused are [gathered](cost.md#refused-rows) for one query, so that a trickle of them keeps no warehouse awake. With '0s', each gets its letter at once."`
+	Current         *Current              `key:"current" doc:"With 'format.changes', keep the table's [current state](current-state.md) beside it."`
 	Snowflake       *Snowflake            `key:"snowflake" doc:"Load into Snowflake. Give exactly one of 'private_key_file', 'token', 'token_file', 'oauth' and 'spcs'."`
 	SQLite          *SQLite               `key:"sqlite" doc:"Load into a local SQLite file."`
+}
+
+// Current is the view or the dynamic table that has the present rows of a table of changes.
+type Current struct {
+	Name string        `key:"name" check:"identifier" derived:"the table's name and '_CURRENT'" doc:"The view, or the dynamic table."`
+	Key  []string      `key:"key" check:"identifier" derived:"the fields of the record's key" doc:"The columns that tell the source's rows apart."`
+	Lag  time.Duration `key:"lag" min:"1m" derived:"a view" doc:"Makes it a dynamic table, which Snowflake keeps at most so far behind."`
 }
 
 // SQLite is the embedded destination.

@@ -67,6 +67,7 @@ type SASLConfig struct {
 type FormatConfig struct {
 	Type        string          `json:"type"`
 	Key         string          `json:"key"`
+	Changes     string          `json:"changes"`
 	Lenient     bool            `json:"lenient"`
 	Tombstones  string          `json:"tombstones"`
 	Framing     string          `json:"framing"`
@@ -130,6 +131,14 @@ type DestinationConfig struct {
 	InferTimes      bool                `json:"infer_times"`
 	ColumnNames     string              `json:"column_names"`
 	Epochs          map[string]string   `json:"epochs"`
+	Current         *CurrentConfig      `json:"current"`
+}
+
+// CurrentConfig is the section destination.current.
+type CurrentConfig struct {
+	Name string   `json:"name"`
+	Key  []string `json:"key"`
+	Lag  string   `json:"lag"`
 }
 
 // Columns are types by name. They are written in the order of their names.
