@@ -153,6 +153,9 @@ func killBeforeLetter(w *world) {
 	heal := w.begin(routeStalled)
 	w.pause(600, 1200)
 	w.fleet.kill("while letters wait for the route", w.fleet.alive()...)
+	if routeInAccount(w) { // Snowflake may throw away what it has not committed
+		w.RouteStore.Emulator.InvalidateChannels("_DLQ", emulator.CodeMustReopen)
+	}
 	heal()
 }
 

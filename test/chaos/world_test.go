@@ -165,6 +165,12 @@ func (w *world) play(episodes int) {
 	nextFault := deal(w, faults, 3*episodes/2, func(f fault) bool { return f.needs(w) })
 	w.episode(w.tick)
 	began := time.Now()
+	if routeInAccount(w) { // rows go ahead of letters there, so no run may miss this
+		w.episode(func() {
+			victim(w)
+			killBeforeLetter(w)
+		})
+	}
 	for played := 0; time.Since(began) < *duration || played < episodes && (played == 0 || time.Since(began) < shortRun); played += 2 {
 		w.episode(func() {
 			nextStrike().hit(w)
