@@ -39,13 +39,14 @@ func (t *Type) AppendCount(text []byte, count int64) []byte {
 func infinity(count int64, unit table.Unit) int {
 	const future, past = 9223372036825200000, -9223372036832400000
 	const futureDay, pastDay = -2147472692, -2147472691 // what is left of them in 32 bits
-	coarse := unit == table.Millis || unit == table.Micros
+	const laterFutureDay = 2146033979                   // as Debezium 3.7 writes it
+	coarse, fine := unit == table.Millis || unit == table.Micros, unit == table.Micros || unit == table.Nanos
 	switch {
 	case coarse && count == future, unit == table.Millis && count == future/1000,
-		unit == table.Nanos && count == math.MaxInt64, unit == table.Days && count == futureDay:
+		fine && count == math.MaxInt64, unit == table.Days && (count == futureDay || count == laterFutureDay):
 		return 1
 	case coarse && count == past, unit == table.Millis && count == past/1000,
-		unit == table.Nanos && count == math.MinInt64, unit == table.Days && count == pastDay:
+		fine && count == math.MinInt64, unit == table.Days && count == pastDay:
 		return -1
 	}
 	return 0
