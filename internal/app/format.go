@@ -1,6 +1,7 @@
 package app
 
 import (
+	"spillway/internal/changes"
 	"spillway/internal/config"
 	"spillway/internal/format"
 	"spillway/internal/format/avro"
@@ -28,6 +29,20 @@ func (a *App) openFormats() (value judge.Encoding, key *judge.Encoding, err erro
 	}
 	decoded, err := a.openEncoding(f.Key, client)
 	return value, &decoded, err
+}
+
+// changeSettings returns nil unless the records are change events.
+func (a *App) changeSettings() *judge.Changes {
+	if a.Config.Format.Changes == "" {
+		return nil
+	}
+	settings := &judge.Changes{
+		Placeholder: changes.NewPlaceholder(a.Config.Format.Unavailable), Headers: judge.Encoding{Embedded: connectformat.NewOptional(a.formatLimits())},
+	}
+	if current := a.Config.Destination.Current; current != nil {
+		settings.Current, settings.KeyColumns = true, current.Key
+	}
+	return settings
 }
 
 // openRegistry returns nil if there is none.
@@ -65,6 +80,9 @@ func (a *App) openEncoding(name string, client *registry.Client) (e judge.Encodi
 		e.Format = plain.Long
 	default:
 		e.Dialect = json.Dialect{Frame: a.frameStyle()}
+		if a.Config.Format.Changes != "" {
+			e.Embedded = connectformat.NewOptional(a.formatLimits())
+		}
 		if client != nil {
 			e.Identify = registry.JSONSchemas(client)
 		}

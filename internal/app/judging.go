@@ -21,7 +21,7 @@ import (
 func (a *App) flow(topic string) judge.Flow {
 	cfg := a.Config
 	flow := judge.Flow{
-		Encoding: a.encoding, Key: a.keyEncoding, Tombstones: judge.Tombstones(cfg.Format.Tombstones),
+		Encoding: a.encoding, Key: a.keyEncoding, Changes: a.changeSettings(), Tombstones: judge.Tombstones(cfg.Format.Tombstones),
 		MaxMessage: int(cfg.Limits.MessageSize), MaxDepth: cfg.Limits.Depth,
 		Transforms: a.transforms, MaxTables: cfg.Limits.Tables, Reserved: a.reservedTables(), Routing: a.fingerprint(topic), Reading: a.reading(),
 		NewFields: table.NewFields(cfg.Destination.NewFields), InferNumbers: table.InferNumbers(cfg.Destination.InferNumbers),

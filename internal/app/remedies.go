@@ -166,7 +166,9 @@ func (p *prescriber) stepsUseMoreOfTheRecord() bool {
 func (p *prescriber) worker(store table.Store, fixedTypes bool) *judge.Worker {
 	options := p.app.catalogOptions(ReadOnly)
 	options.FixedTypes = options.FixedTypes || fixedTypes
-	return judgeWith(p.app.flow, table.NewCatalog(store, options)).NewWorker()
+	worker := judgeWith(p.app.flow, table.NewCatalog(store, options)).NewWorker()
+	worker.LacksKeys = true
+	return worker
 }
 
 // ifCertain returns the name of an example's table, unless table_from needs more than a summary keeps.

@@ -39,8 +39,10 @@ const sampleTopic = "sample"
 
 func newTrial(topic string, store table.Store, newJudge func() *judge.Judge) *Trial {
 	j := newJudge()
+	worker, alone := j.NewWorker(), newJudge().NewWorker()
+	worker.LacksKeys, alone.LacksKeys = true, true
 	return &Trial{
-		worker: j.NewWorker(), alone: newJudge().NewWorker(), flow: j.Flow(topic), store: store, topic: topic, ByContent: j.Flow(topic).ByContent(),
+		worker: worker, alone: alone, flow: j.Flow(topic), store: store, topic: topic, ByContent: j.Flow(topic).ByContent(),
 		fields: map[fieldKey]*TriedField{}, filled: map[string]bool{},
 	}
 }

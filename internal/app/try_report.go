@@ -77,7 +77,7 @@ func (t *Trial) tally(ctx context.Context, line int, r record.Record, v *judge.V
 	case judge.Skipped:
 		t.report.Skipped++
 	}
-	if t.report.Envelope == 0 && t.flow.Format == nil && connectformat.IsEnvelope(r.Value) {
+	if t.report.Envelope == 0 && t.flow.Format == nil && t.flow.Embedded == nil && connectformat.IsEnvelope(r.Value) {
 		t.report.Envelope = line
 	}
 	if v.Outcome != judge.Row && (v.Failure == nil || v.Failure.Stage != record.StageValidate) {

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	events "spillway/internal/changes"
 	"spillway/internal/destination"
 	"spillway/internal/record"
 	"spillway/internal/record/fault"
@@ -94,6 +95,9 @@ func (t *tableComparer) changes(rows [][]byte, rawKey []byte, row destination.St
 	}
 	for i, column := range t.columns {
 		var reason string
+		if column.Name == events.Log && members[events.Op] != nil {
+			continue // a partition's hash may have changed since
+		}
 		if isMetadata(column, sent[i], row.Cells[i]) {
 			reason = metadataDifference(sent[i], row.Cells[i].String, rawKey)
 		} else {

@@ -9,6 +9,7 @@ import (
 func (l *loader) complete(c *Config) {
 	c.Kafka.Group = cmp.Or(c.Kafka.Group, "spillway-"+c.Name)
 	c.HTTP.ListenGiven = l.given("http.listen")
+	l.completeChanges(&c.Format)
 
 	letters := &c.DeadLetters
 	if letters.Topic == nil && letters.Table == nil {

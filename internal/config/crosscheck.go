@@ -32,6 +32,7 @@ func (l *loader) crossCheck(c *Config) {
 	l.checkRowShape(&c.Destination)
 	l.checkRequired(reflect.ValueOf(c).Elem(), "")
 	l.checkFormat(&c.Format)
+	l.checkChanges(c)
 	l.checkConnection("kafka", &c.Kafka.Connection)
 	l.checkDeadLetters(c)
 }

@@ -44,10 +44,11 @@ const (
 // Format says how messages are decoded. At most one of Registry, Glue and SchemaFile is set.
 type Format struct {
 	Type        string    `key:"type" default:"json" enum:"json,avro,protobuf,connect,text,bytes" doc:"The encoding of message values. 'connect' is [Kafka Connect's JSON](connect.md) with its schema. 'text' and 'bytes' give the one field 'value'."`
-	Key         string    `key:"key" default:"text" enum:"text,json,connect,avro,protobuf,int,long" doc:"The encoding of [keys](registries.md#keys). Any but 'text' is decoded to JSON, for the metadata and '$key'."`
+	Key         string    `key:"key" default:"text" enum:"text,json,connect,avro,protobuf,int,long" doc:"The encoding of [keys](registries.md#keys). Any but 'text' is decoded to JSON, for the metadata and '$key'. With 'changes', the default is 'type'."`
 	Changes     string    `key:"changes" enum:"debezium" derived:"records are rows" doc:"Records are a database's [change events](debezium.md)."`
+	Unavailable string    `key:"unavailable_value" derived:"'__debezium_unavailable_value'" doc:"With 'changes', the connector's 'unavailable.value.placeholder', which stands for an [unchanged value](debezium.md#unchanged-values)."`
 	Lenient     bool      `key:"lenient" default:"false" doc:"Also take JSON with comments, trailing commas, NaN, Infinity and halves of surrogate pairs."`
-	Tombstones  string    `key:"tombstones" default:"skip" enum:"skip,dead_letter,row" doc:"What a null value becomes. 'row' loads the metadata alone."`
+	Tombstones  string    `key:"tombstones" default:"skip" enum:"skip,dead_letter,row" doc:"What a null value becomes. 'row' loads the metadata alone. With 'changes' it is the default, and a delete."`
 	Framing     string    `key:"framing" default:"auto" enum:"auto,confluent,apicurio,glue,container,none" doc:"What surrounds the data. 'auto' is 'confluent' with 'registry' ('apicurio' if its address has '/apis/registry/'), 'glue' with 'glue', 'container' for Avro without a schema, and otherwise 'none'."`
 	Registry    *Registry `key:"registry" aka:"schema_registry" doc:"A [schema registry](registries.md) with Confluent's API, or Apicurio."`
 	Glue        *Glue     `key:"glue" doc:"The AWS Glue schema registry, for Avro. Credentials come from the AWS SDK's usual places."`

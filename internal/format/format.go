@@ -23,6 +23,9 @@ type Format interface {
 // ErrNull is Decode's answer for a value that stands for null, and so is a tombstone.
 var ErrNull = errors.New("the value stands for null")
 
+// ErrBare is the answer of a format that looks for a schema in the input, if there is none.
+var ErrBare = errors.New("the input has no schema with it")
+
 // An Input is a record's value or its key, with what else of the record may name its schema.
 type Input struct {
 	Data    []byte

@@ -15,6 +15,7 @@ import (
 type Flow struct {
 	Encoding             // of values
 	Key        *Encoding // nil if keys stay as they are
+	Changes    *Changes  // nil unless the records are change events
 	Tombstones Tombstones
 	MaxMessage int // bytes of a value
 	MaxDepth   int // levels of nesting
@@ -47,6 +48,7 @@ type Encoding struct {
 	Format   format.Format   // nil for JSON
 	Dialect  json.Dialect    // of JSON, also of text that a fix has mended
 	Identify format.Identify // of JSON; nil without a registry
+	Embedded format.Format   // reads the JSON that comes with its schema; nil if that is not looked for
 }
 
 // Tombstones says what becomes of a record with a null value. Empty means SkipTombstones.
@@ -77,9 +79,13 @@ func (f Flow) withDefaults(topic string) *Flow {
 }
 
 func (f *Flow) rules() table.Rules {
+	var own *table.OwnColumns
+	if f.Changes != nil {
+		own = changeColumns
+	}
 	return table.Rules{
 		NewFields: f.NewFields, InferNumbers: f.InferNumbers, ServerValidation: f.ServerValidation, MaxColumns: f.MaxColumns,
-		Omitted:    f.Omitted,
+		Omitted: f.Omitted, Own: own,
 		InferTimes: f.InferTimes, ColumnNames: f.ColumnNames, Named: f.Named,
 		// Invariant 8: each row repeats the key and the headers, so a small
 		// message of many objects could otherwise fill the memory.

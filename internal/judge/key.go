@@ -6,15 +6,18 @@ import (
 	"errors"
 	"strings"
 
+	"spillway/internal/changes"
 	"spillway/internal/format"
 	"spillway/internal/format/json"
 	"spillway/internal/record"
+	"spillway/internal/table"
 )
 
 // A KeyReader turns keys into JSON, and reuses its memory. One goroutine uses it at a time.
 type KeyReader struct {
 	decoder json.Decoder
 	text    []byte
+	shape   *table.Shape // of the last key, if it has a schema
 }
 
 // Read returns a record's key as one JSON value, valid until the next call. It returns nil if the key is null or
@@ -23,7 +26,7 @@ func (k *KeyReader) Read(ctx context.Context, flow *Flow, r *record.Record) ([]b
 	if flow.Key == nil || r.Key == nil {
 		return nil, nil
 	}
-	key, err := k.decode(ctx, flow, format.Input{Data: r.Key, IsKey: true, Topic: r.Topic, Headers: r.Headers})
+	key, err := k.decode(ctx, flow.Key, flow.MaxDepth, format.Input{Data: r.Key, IsKey: true, Topic: r.Topic, Headers: r.Headers})
 	failure, own := errors.AsType[*record.Failure](err)
 	if !own {
 		return key, err
@@ -36,31 +39,65 @@ func (k *KeyReader) Read(ctx context.Context, flow *Flow, r *record.Record) ([]b
 		strings.ReplaceAll(failure.Message, "the value ", "the key "))
 }
 
-func (k *KeyReader) decode(ctx context.Context, flow *Flow, in format.Input) (key []byte, err error) {
-	f := flow.Key
+func (k *KeyReader) decode(ctx context.Context, f *Encoding, maxDepth int, in format.Input) ([]byte, error) {
+	k.shape = nil
 	if len(in.Data) == 0 && len(in.Headers) == 0 {
 		return nil, record.Fail(record.StageDecode, record.InvalidKey, "", "it has zero bytes, which is not the same as a null key")
 	}
 	if f.Format != nil {
-		key, _, err = f.Format.Decode(ctx, k.text[:0], in)
-		if err != nil {
-			return nil, err
+		return k.take(f.Format.Decode(ctx, k.text[:0], in))
+	}
+	if f.Embedded != nil {
+		if key, err := k.take(f.Embedded.Decode(ctx, k.text[:0], in)); !isBare(err) {
+			return key, err
 		}
-		k.text = key
-		return bytes.TrimSuffix(key, []byte("\n")), nil
 	}
 	if f.Identify != nil {
 		if _, err := f.Identify(ctx, in); err != nil {
 			return nil, err
 		}
 	}
-	k.decoder.MaxDepth, k.decoder.Dialect = flow.MaxDepth, f.Dialect
+	k.decoder.MaxDepth, k.decoder.Dialect = maxDepth, f.Dialect
 	key, failure := k.decoder.Value(in.Data)
 	if failure != nil {
 		return nil, failure
 	}
 	k.text = json.Compact(append(k.text[:0], key...))
 	return k.text, nil
+}
+
+func isBare(err error) bool { return errors.Is(err, format.ErrBare) }
+
+func (k *KeyReader) take(key []byte, schema format.Schema, err error) ([]byte, error) {
+	if err != nil {
+		return nil, err
+	}
+	k.text, k.shape = key, schema.Shape
+	return bytes.TrimSuffix(key, []byte("\n")), nil
+}
+
+// appendIdentity writes the key that was read last as a change's row has it. One that is not decoded counts as text.
+func (k *KeyReader) appendIdentity(out, raw, decoded []byte) []byte {
+	if decoded == nil && raw != nil {
+		decoded = json.AppendQuote(nil, record.TextOf(raw))
+	}
+	return changes.AppendKey(out, decoded, k.shape)
+}
+
+// appendOldIdentity is appendIdentity for the key in a header. It appends nothing if that does not decode.
+func (k *KeyReader) appendOldIdentity(ctx context.Context, out []byte, flow *Flow, r *record.Record, header []byte) ([]byte, error) {
+	encoding := flow.Key
+	switch {
+	case encoding == nil:
+		return k.appendIdentity(out, header, nil), nil
+	case bytes.HasPrefix(header, []byte("{")):
+		encoding = &flow.Changes.Headers
+	}
+	key, err := k.decode(ctx, encoding, flow.MaxDepth, format.Input{Data: header, IsKey: true, Topic: r.Topic})
+	if _, own := errors.AsType[*record.Failure](err); own {
+		return out, nil
+	}
+	return k.appendIdentity(out, nil, key), err
 }
 
 func (k *KeyReader) release() {

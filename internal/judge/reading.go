@@ -32,6 +32,8 @@ type Given struct {
 	Labels Labels
 	// Joined keeps the record in one batch with the one before it.
 	Joined bool
+	// Log takes the place of the worker's.
+	Log string
 }
 
 // Labels are what decoding tells of a record beside its document.
@@ -62,6 +64,10 @@ func (w *Worker) read(ctx context.Context, r *record.Record, given Given) (got r
 	}
 	got.table = w.flow.Table
 	got.labels = given.Labels
+	if w.flow.Changes != nil {
+		err = w.readEvent(ctx, r, given, &got)
+		return got, err
+	}
 	got.decoded, err = w.decode(ctx, r, given.Form, &got)
 	if w.flow.decodesKeys() && got.decoded != nil && given.Form != AsRows && given.Labels.Key == nil {
 		got.labels.Key, err = w.keys.Read(ctx, w.flow, r)
@@ -96,6 +102,20 @@ func (w *Worker) read(ctx context.Context, r *record.Record, given Given) (got r
 	return got, err
 }
 
+// readEvent is the rest of read for a flow that has Changes.
+func (w *Worker) readEvent(ctx context.Context, r *record.Record, given Given, got *reading) (err error) {
+	got.decoded, err = w.decodeEvent(ctx, r, given.Form, got)
+	got.shape = cmp.Or(got.declared, given.Shape)
+	if got.decoded != nil {
+		err = w.unwrap(ctx, r, given, got)
+	}
+	got.transformed = got.rows
+	if failure, own := errors.AsType[*record.Failure](err); own && ctx.Err() == nil {
+		got.failure, err = failure, nil
+	}
+	return err
+}
+
 // decode returns neither a message nor an error for a record to skip. It notes in got what the schema says.
 func (w *Worker) decode(ctx context.Context, r *record.Record, form Form, got *reading) (m *json.Message, err error) {
 	var failure *record.Failure
@@ -114,15 +134,7 @@ func (w *Worker) decode(ctx context.Context, r *record.Record, form Form, got *r
 		m, failure = w.decoder.JSON(r.Value)
 	default:
 		text, schema, err := o.Format.Decode(ctx, w.decoded[:0], valueOf(r))
-		if errors.Is(err, format.ErrNull) {
-			return w.decodeTombstone(got)
-		}
-		if err != nil || len(text) == 0 {
-			return nil, err
-		}
-		w.decoded = text
-		got.note(schema)
-		m, failure = w.decoder.Derived(text)
+		return w.takeDecoded(text, schema, err, got)
 	}
 	if failure != nil && o.Format == nil && form == AsProduced {
 		failure = json.ExplainByHeader(failure, r)
@@ -131,6 +143,20 @@ func (w *Worker) decode(ctx context.Context, r *record.Record, form Form, got *r
 		return nil, failure
 	}
 	return m, nil
+}
+
+// takeDecoded goes on from what a format has made of a value.
+func (w *Worker) takeDecoded(text []byte, schema format.Schema, err error, got *reading) (*json.Message, error) {
+	if errors.Is(err, format.ErrNull) {
+		return w.decodeTombstone(got)
+	}
+	if err != nil || len(text) == 0 {
+		return nil, err
+	}
+	w.decoded = text
+	got.note(schema)
+	m, failure := w.decoder.Derived(text)
+	return m, asError(failure)
 }
 
 func (w *Worker) decodeTombstone(got *reading) (*json.Message, error) {

@@ -25,18 +25,23 @@ const (
 type Worker struct {
 	// KeepsRows is for a caller whose batches are all large: the row buffer is never let go.
 	KeepsRows bool
+	// Log is the hash of the partition that the records are from, for the rows of change events.
+	Log string
+	// LacksKeys is for a caller that has only the values of records. A change event then needs no key.
+	LacksKeys bool
 
-	judge    *Judge
-	topic    string // of the record at hand
-	flow     *Flow  // of that topic; nil before the first record
-	decoder  json.Decoder
-	decoded  []byte // a value of another format, as JSON
-	keys     KeyReader
-	runner   *transform.Runner
-	wrapper  *wrapper
-	rows     []byte
-	verdicts []Verdict
-	begun    atomic.Uint32
+	judge     *Judge
+	topic     string // of the record at hand
+	flow      *Flow  // of that topic; nil before the first record
+	decoder   json.Decoder
+	decoded   []byte // a value of another format, as JSON
+	keys      KeyReader
+	runner    *transform.Runner
+	wrapper   *wrapper
+	unwrapper unwrapper
+	rows      []byte
+	verdicts  []Verdict
+	begun     atomic.Uint32
 
 	targets map[targetKey]*target
 	active  []*target // those that the batch has encoded for
@@ -68,7 +73,7 @@ func (w *Worker) turnTo(topic string) {
 	last, flow := w.flow, w.judge.Flow(topic)
 	w.topic, w.flow = topic, flow
 	w.decoder.MaxMessage, w.decoder.MaxDepth, w.decoder.Dialect = flow.MaxMessage, flow.MaxDepth, flow.Dialect
-	w.decoder.TakesStrings = flow.Transforms != nil
+	w.decoder.TakesStrings, w.decoder.Opens = flow.Transforms != nil && flow.Changes == nil, flow.Changes != nil
 	if last == nil || last.Catalog != flow.Catalog {
 		w.wrapper = newWrapper(flow.Catalog.ContentColumn())
 	}
@@ -190,7 +195,7 @@ func (w *Worker) reset(records []record.Record) {
 
 func (w *Worker) encode(v *Verdict, t *target, got *reading, r *record.Record) {
 	start := len(w.rows)
-	t.encoder.Shape, t.encoder.Labels = got.shape, got.labels.Labels
+	t.encoder.Shape, t.encoder.Labels, t.encoder.Additions = got.shape, got.labels.Labels, w.unwrapper.additions
 	w.rows, v.Failure = t.encoder.Encode(w.rows, got.rows, r)
 	if v.Failure == nil && !destination.Fits(w.rows[start:]) {
 		v.Failure = record.Fail(record.StageValidate, record.TooLarge, "",
@@ -294,6 +299,7 @@ func (w *Worker) release() {
 	w.active = w.active[:0]
 	w.decoder.Release()
 	w.keys.release()
+	w.unwrapper.release()
 	if w.runner != nil {
 		w.runner.Release()
 	}

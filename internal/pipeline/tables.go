@@ -10,6 +10,7 @@ import (
 
 // judgeBatch returns verdicts whose rows all have an open channel. Under table_from, that may mean opening more.
 func (s *session) judgeBatch(ctx context.Context, worker *judge.Worker, records []record.Record) ([]judge.Verdict, error) {
+	worker.Log = s.source.Hash
 	for {
 		verdicts, err := worker.Judge(ctx, records)
 		if err != nil || !s.flow.ByContent() {

@@ -131,6 +131,7 @@ func (p *placer) judge(ctx context.Context, candidates []*candidate) ([]*candida
 		if err != nil {
 			return nil, err
 		}
+		given.Log = p.source.Hash
 		records, givens, size = append(records, mended), append(givens, given), size+len(mended.Value)
 		if size >= judgedBytes {
 			break

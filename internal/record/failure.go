@@ -35,6 +35,7 @@ const (
 	InvalidProtobuf Code = "invalid_protobuf"
 	InvalidKey      Code = "invalid_key"
 	InvalidConnect  Code = "invalid_connect"
+	InvalidChange   Code = "invalid_change"
 
 	TransformFailed Code = "transform_failed"
 

@@ -75,5 +75,5 @@ func (a *allowance) fraction(text []byte) bool {
 // isAbsence reports whether a null is a schema's way to say that there is no value. It is then left out of
 // the row, or a VARIANT would hold JSON null. That cannot be done if the column is required or has a default.
 func (h *hints) isAbsence(c *Column) bool {
-	return c.Type.Kind == Variant && h.field.Type != Type{} && !h.field.NullIsValue && !c.NotNull && !c.HasDefault
+	return c.Type.Kind == Variant && (h.sqlNulls || h.field.Type != Type{}) && !h.field.NullIsValue && !c.NotNull && !c.HasDefault
 }

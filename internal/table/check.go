@@ -57,6 +57,7 @@ type hints struct {
 	epoch       Unit       // of a number for a time column, if the configuration names it
 	rounding    bool       // round where a digit would be lost
 	longNumbers bool       // as json.Message has it
+	sqlNulls    bool       // the row is a database's, so a null is no value even without a schema
 }
 
 // MaxLength is the most characters of a VARCHAR, or bytes of a BINARY.

@@ -19,6 +19,7 @@ type Rules struct {
 	MaxColumns       int
 	MaxBytes         int // of one record's rows, before compression
 	Omitted          Omitted
+	Own              *OwnColumns // nil unless the rows are a database's changes
 }
 
 // NamedRules are the rules for single columns, by their names in upper case. They never change once in use.
@@ -34,6 +35,8 @@ type Encoder struct {
 	Shape *Shape
 	// Labels go into the metadata of the next message.
 	Labels Labels
+	// Additions are for the rows of the next message, if the rules have own columns.
+	Additions []Addition
 
 	layout   *Layout
 	rules    Rules
@@ -41,6 +44,7 @@ type Encoder struct {
 	keySets  map[keysFor]*keys
 	checker  checker
 	metadata metadata
+	lacking  []Column // the own columns that the table does not have yet
 
 	// filled holds, for each column, the number of the last row that filled
 	// it, so that nothing needs clearing between rows.
@@ -67,6 +71,7 @@ func NewEncoder(layout *Layout, rules Rules) *Encoder {
 		metadata: metadata{metadataForm: layout.metadata.without(rules.Omitted), key: layout.style.Key()},
 		filled:   make([]uint64, len(layout.schema.Columns)),
 		newNames: map[string]int32{},
+		lacking:  rules.Own.lackedBy(layout),
 	}
 }
 
@@ -132,6 +137,9 @@ func (e *Encoder) encodeRows(out []byte, from *record.Record) ([]byte, *record.F
 		}
 		if m.Multiline {
 			out = out[:start+len(json.Compact(out[start:]))]
+		}
+		if e.rules.Own != nil {
+			out = e.appendAddition(out, index)
 		}
 		out = e.metadata.append(out, from, &e.Labels)
 		if len(m.Rows) > 1 {
@@ -253,8 +261,8 @@ func (e *Encoder) checkRequired(row json.Row) *record.Failure {
 		return nil
 	}
 	for _, column := range e.layout.required {
-		if e.filled[column] != e.row {
-			name := e.layout.schema.Columns[column].Name
+		name := e.layout.schema.Columns[column].Name
+		if e.filled[column] != e.row && !e.rules.Own.Has(name) {
 			return e.fail(row.Start, record.MissingRequired, name, "the object has no key for column %s, which is NOT NULL and has no default", name)
 		}
 	}

@@ -11,7 +11,7 @@ const ExtraFields = "EXTRA_FIELDS"
 
 // room is how many more columns the table may be given.
 func (e *Encoder) room() int {
-	room := e.rules.MaxColumns - len(e.filled)
+	room := e.rules.MaxColumns - len(e.filled) - len(e.lacking)
 	if e.layout.extra >= 0 {
 		room++
 	}

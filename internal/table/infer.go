@@ -96,9 +96,12 @@ func (e *Encoder) encodeUnknown(out []byte, k *key, f json.Field) ([]byte, *reco
 	case k.reserved:
 		return out, e.fail(f.Key, record.ColumnCollision, k.newName,
 			"the key %s collides with the %s that Spillway adds to each row; rename or remove it", e.show(f), e.layout.style.Key())
+	case k.own:
+		return out, e.fail(f.Key, record.ColumnCollision, k.newName,
+			"the source's column %s has the name of one that Spillway adds to each change; give it another with a rename step", e.show(f))
 	case e.layout.schema.Pipe != "":
 		return append(append(out, e.message.Text[f.Key:f.End]...), ','), nil
-	case f.Kind == json.Null || e.rules.NewFields == IgnoreNewFields:
+	case f.Kind == json.Null && !e.nullMakesColumn(k) || e.rules.NewFields == IgnoreNewFields:
 		return out, nil // left out, or a table that evolves would make a VARCHAR of it
 	case e.rules.NewFields == RefuseNewFields:
 		return out, e.fail(f.Key, record.UnknownField, k.newName, "table %s has no column for the key %s", e.layout.table, e.show(f))
@@ -131,13 +134,13 @@ func (e *Encoder) fieldFor(k *key, f json.Field) newField {
 	}
 	value := e.message.Text[f.Value:f.End]
 	field := newField{Column: Column{Name: k.newName, Type: Type{Kind: Variant}, Choice: ByValues}, count: 1}
-	if f.Kind.IsNumber() || k.hints.field.Type.isNumeric() {
+	if f.Kind.IsNumber() || k.hints.field.Type.isNumeric() && f.Kind != json.Null {
 		field.tally = tallyOf(f.Kind, value)
 	}
 	switch {
 	case f.Kind.IsNumber() && k.hints.epoch != 0:
 		field.Type = Type{Kind: TimestampLTZ, Scale: maxTimeScale}
-	case k.hints.field.AnyScale:
+	case k.hints.field.AnyScale && f.Kind != json.Null:
 		field.Type, field.Choice = append(scalesFor(value), k.hints.field.Type)[0], BySchema
 	case k.hints.field.Type != Type{}:
 		field.Type, field.Choice = k.hints.field.Type, BySchema

@@ -23,6 +23,7 @@ type key struct {
 	round    bool // the step round names it
 	watched  bool // its column has been outgrown, so each value is looked at
 	reserved bool // it would pass for the metadata
+	own      bool // it would fill one of the OwnColumns
 }
 
 // The bounds on the spellings that are remembered. Payloads that use ids as
@@ -96,7 +97,11 @@ func (ks *keys) resolve(quoted []byte) *key {
 		k.reserved, k.newName = true, fold(name)
 		return k
 	}
-	k.hints.longNumbers = ks.longNumbers
+	if e.rules.Own.Has(name) || e.rules.Own != nil && e.rules.Own.Has(e.rules.ColumnNames.Of(name)) {
+		k.own, k.newName = true, e.rules.ColumnNames.Of(name)
+		return k
+	}
+	k.hints.longNumbers, k.hints.sqlNulls = ks.longNumbers, e.rules.Own != nil
 	if ks.shape != nil {
 		k.hints.field = ks.shape.Fields[name]
 	}

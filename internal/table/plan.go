@@ -14,12 +14,13 @@ type plan struct {
 	fields []newField
 	index  map[string]int
 	extra  bool // ExtraFields is among them
+	own    bool // so are the own columns that the table lacks
 }
 
 // Admit plans the columns that the message just encoded needs. Call it once
 // nothing else can fail the record, so that a dead letter shapes no table.
 func (e *Encoder) Admit() *record.Failure {
-	if len(e.newFields) == 0 && !e.wantsExtra {
+	if len(e.newFields) == 0 && !e.wantsExtra && len(e.lacking) == 0 {
 		return nil
 	}
 	if failure := e.checkRoom(); failure != nil {
@@ -29,7 +30,7 @@ func (e *Encoder) Admit() *record.Failure {
 	if p.index == nil {
 		p.index = map[string]int{}
 	}
-	p.extra = p.extra || e.wantsExtra
+	p.extra, p.own = p.extra || e.wantsExtra, true
 	for _, f := range e.newFields {
 		if i, planned := p.index[f.Name]; planned {
 			p.fields[i].merge(&f, e.rules.InferNumbers)
@@ -76,6 +77,9 @@ func (e *Encoder) TakePlan() (columns []Column) {
 	if p.extra {
 		extra, _ := e.layout.extraColumn()
 		columns = append(columns, extra)
+	}
+	if p.own {
+		columns = append(columns, e.lacking...)
 	}
 	return columns
 }

@@ -19,6 +19,10 @@ type FieldShape struct {
 	AnyScale bool
 	// NullIsValue is set for a field that holds any JSON. Elsewhere a schema's null means that there is no value.
 	NullIsValue bool
+	// Numeral is set for a decimal that is written as a string, as no NUMBER holds all of its type.
+	Numeral bool
+	// Assumed is set if only a null was seen, and Type stands for any.
+	Assumed bool
 	// Text and Bytes say what a string stands for in a union. With both, nothing tells them apart.
 	Text, Bytes bool
 }

@@ -56,6 +56,7 @@ type row struct {
 // Options say how Apply treats a message.
 type Options struct {
 	OnlyTable  bool         // leave the steps out
+	Omit       []Kind       // leave out the steps of these kinds
 	Shape      *table.Shape // of the message, if it has a schema
 	Key        []byte       // the record's as JSON, if it was decoded
 	SchemaName string
@@ -83,6 +84,9 @@ func (r *Runner) Apply(ctx context.Context, m *json.Message, from *record.Record
 	r.sameTable = o.SameTable
 	if o.OnlyTable {
 		steps = nil
+	}
+	if len(o.Omit) > 0 {
+		steps = slices.DeleteFunc(slices.Clone(steps), func(s step) bool { return slices.Contains(o.Omit, s.Kind) })
 	}
 	r.shape, r.typed = o.Shape, o.Shape != nil && r.chain.reshapes && !o.OnlyTable
 	if r.typed {

@@ -5,8 +5,10 @@ package transform
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
+	"unicode"
 
 	"spillway/internal/transform/jq"
 )
@@ -111,6 +113,34 @@ func New(steps []Step, tableFrom string) (*Chain, error) {
 
 // ByContent reports whether the chain names each record's table.
 func (c *Chain) ByContent() bool { return c != nil && c.tableFrom != nil }
+
+// Has reports whether there is a step of the kind.
+func (c *Chain) Has(kind Kind) bool {
+	return c != nil && slices.ContainsFunc(c.steps, func(s step) bool { return s.Kind == kind })
+}
+
+// Mentions reports whether a program of the kind has a field's name in its text, or one that a step renames it to or from.
+func (c *Chain) Mentions(kind Kind, field string) bool {
+	if c == nil {
+		return false
+	}
+	names := []string{field}
+	for _, s := range c.steps {
+		for _, f := range s.Fields {
+			if s.Kind == Rename && (slices.Contains(names, f.Name) || slices.Contains(names, f.Value)) {
+				names = append(names, f.Name, f.Value)
+			}
+		}
+	}
+	return slices.ContainsFunc(c.steps, func(s step) bool {
+		return s.Kind == kind && slices.ContainsFunc(names, func(name string) bool { return hasWord(s.Program, name) })
+	})
+}
+
+func hasWord(text, word string) bool {
+	divides := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+	return strings.Contains(text, word) && (strings.ContainsFunc(word, divides) || slices.Contains(strings.FieldsFunc(text, divides), word))
+}
 
 // UsesKey reports whether a program may read the record's key.
 func (c *Chain) UsesKey() bool { return c != nil && c.usesKey }

@@ -117,7 +117,7 @@ func (t *typing) noteKey(key []byte, field table.FieldShape, null bool) {
 	}
 	if null && field == untyped && t.tracer.sawAbsence {
 		// It is most likely that null under another name. Any type says as much, so the last one will do.
-		field = table.FieldShape{Type: table.Type{Kind: table.Variant}}
+		field = table.FieldShape{Type: table.Type{Kind: table.Variant}, Assumed: true}
 		if known.field != untyped && !known.field.NullIsValue {
 			field = known.field
 		}

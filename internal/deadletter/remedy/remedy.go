@@ -168,6 +168,7 @@ var fixedRemedies = map[record.Code]Remedy{
 	record.InvalidProtobuf:       {Advice: "Check the format settings against the producer's. If it wrote JSON, --fix . loads that."},
 	record.InvalidKey:            {Advice: "Set format.key to what the producer writes, or to text, which takes any key. Then replay."},
 	record.InvalidConnect:        {Advice: "Check the connector's converter and its schemas.enable. If it wrote plain JSON, --fix . loads that."},
+	record.InvalidChange:         {Advice: "Change the connector or the source table as the message says. A new snapshot then brings the rows that these changed."},
 	record.TransformFailed:       {Advice: "Mend the transformation, or the record with a --fix."},
 	record.RejectedByDestination: {Advice: "Change the column as the destination's message asks, as with `spillway retype`, or the value with a --fix."},
 	deadletter.CodeForeign:       {Advice: "Spillway did not write these. Discard them, or load them with --from and this queue's name."},

@@ -115,7 +115,7 @@ func (t *task) prepare(ctx context.Context, worker *judge.Worker, fix *jq.Progra
 	if t.prepared {
 		return nil
 	}
-	t.prepared, t.mended, t.given = true, t.Value, judge.Given{Form: t.form, Joined: t.part > 1}
+	t.prepared, t.mended, t.given = true, t.Value, judge.Given{Form: t.form, Joined: t.part > 1, Log: t.id.Hash}
 	t.given.Labels.Labels = t.labels
 	if fix == nil && t.rows == nil {
 		return nil

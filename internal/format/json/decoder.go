@@ -24,6 +24,8 @@ type Decoder struct {
 	Dialect    Dialect
 	// TakesStrings lets a document that is a string pass as a row without fields, for a step to make objects of.
 	TakesStrings bool
+	// Opens also locates the members of the objects in a row, for Message.Members.
+	Opens bool
 
 	message  Message
 	recoded  []byte // UTF-16 as UTF-8
@@ -103,8 +105,8 @@ func (d *Decoder) Release() {
 	const keptItems, keptBytes = 1 << 13, 1 << 18
 	m := &d.message
 	m.Text = nil
-	if cap(m.fields)+cap(m.Rows) > keptItems || cap(d.recoded)+cap(d.relaxed)+cap(d.stack)+cap(m.key)+cap(m.other) > keptBytes {
-		*d = Decoder{MaxMessage: d.MaxMessage, MaxDepth: d.MaxDepth, Dialect: d.Dialect, TakesStrings: d.TakesStrings}
+	if cap(m.fields)+cap(m.inner)+cap(m.Rows) > keptItems || cap(d.recoded)+cap(d.relaxed)+cap(d.stack)+cap(m.key)+cap(m.other) > keptBytes {
+		*d = Decoder{MaxMessage: d.MaxMessage, MaxDepth: d.MaxDepth, Dialect: d.Dialect, TakesStrings: d.TakesStrings, Opens: d.Opens}
 	}
 }
 
@@ -116,7 +118,7 @@ func (d *Decoder) decode(text []byte, from origin) (*Message, *record.Failure) {
 // scan reads the message's text, or a copy of it in which every token has the same position.
 func (d *Decoder) scan(text []byte) (*Message, *record.Failure) {
 	m := &d.message
-	m.Rows, m.fields, m.array, m.LongNumbers = m.Rows[:0], m.fields[:0], false, false
+	m.Rows, m.fields, m.inner, m.array, m.LongNumbers = m.Rows[:0], m.fields[:0], m.inner[:0], false, false
 	d.maxDepth, d.stray = cmp.Or(d.MaxDepth, DefaultMaxDepth), stray{}
 
 	i := 0
@@ -225,7 +227,11 @@ func (d *Decoder) members(text []byte, i, depth int) int {
 			end = plain(text, start+1) + 1
 		}
 		if at(text, end-1) != '"' {
-			end, kind = d.value(text, start, depth)
+			if d.Opens && at(text, start) == '{' {
+				end, kind = d.open(text, start, depth+1), Object
+			} else {
+				end, kind = d.value(text, start, depth)
+			}
 			if end == failed {
 				return failed
 			}

@@ -65,6 +65,7 @@ type Message struct {
 	LongNumbers bool
 
 	fields []Field
+	inner  []Field // of the objects among them, if the decoder Opens those
 	origin origin
 	frame  int  // bytes of the value before the text
 	array  bool // the rows stood in an array

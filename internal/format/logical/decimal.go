@@ -28,10 +28,12 @@ var (
 	errNotADecimal = errors.New("the schema says a decimal, and the value is neither a number nor bytes in base64")
 )
 
+var numeralColumn = table.FieldShape{Type: TextColumn.Type, Numeral: true}
+
 // Decimal returns the type of decimals with a fixed scale. As in Oracle, the scale may be
 // negative or above the precision. If no NUMBER holds them all, they are text.
 func Decimal(precision, scale int) *Type {
-	t := &Type{wire: Bytes, meaning: decimal, scale: scale, Column: TextColumn}
+	t := &Type{wire: Bytes, meaning: decimal, scale: scale, Column: numeralColumn}
 	digits := max(precision-min(scale, 0), scale)
 	if digits <= maxPrecision && scale <= maxScale {
 		t.Column = numberColumn(digits, max(scale, 0))
@@ -42,7 +44,7 @@ func Decimal(precision, scale int) *Type {
 // The types of decimals whose values each bring their own scale.
 var (
 	VariantDecimal = &Type{wire: Bytes, meaning: decimal, Column: VariantColumn}
-	TextDecimal    = &Type{wire: Bytes, meaning: decimal, Column: TextColumn}
+	TextDecimal    = &Type{wire: Bytes, meaning: decimal, Column: numeralColumn}
 )
 
 // Scale is the scale that the schema gives a decimal.

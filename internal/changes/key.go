@@ -1,0 +1,140 @@
+package changes
+
+import (
+	"bytes"
+	"strconv"
+	"time"
+
+	"spillway/internal/format/json"
+	"spillway/internal/format/logical"
+	"spillway/internal/table"
+)
+
+// OldKeyHeader is on the event that follows a change of the primary key.
+const OldKeyHeader = "__debezium.oldkey"
+
+// AppendKey writes a decoded key as the column Key has it, or nothing if it is null or has no fields. The shape may be nil.
+//
+// One row must give one text, however its key was encoded. So strings and numbers
+// are spelt in one way, and a date or time is the number that a key without a schema has.
+func AppendKey(out, key []byte, shape *table.Shape) []byte {
+	c := json.Cursor{Text: key}
+	switch c.Peek() {
+	case 0, 'n':
+		return out
+	case '{':
+	default:
+		return append(AppendKeyValue(append(out, '['), c.Value(), table.FieldShape{}), ']')
+	}
+	separator := byte('[')
+	for c.Enter(); c.More(); separator = ',' {
+		name, value := c.Key(), c.Value()
+		var field table.FieldShape
+		if shape != nil && value[0] == '"' {
+			field = shape.Fields[string(name)]
+		}
+		out = AppendKeyValue(append(out, separator), value, field)
+	}
+	if separator == '[' {
+		return out
+	}
+	return append(out, ']')
+}
+
+var variableDecimal = logical.Source{}.Named("io.debezium.data.VariableScaleDecimal", logical.Struct, nil)
+
+// AppendKeyValue writes one value of a key in its one spelling.
+func AppendKeyValue(out, value []byte, field table.FieldShape) []byte {
+	start := len(out)
+	switch first := value[0]; {
+	case first == '"':
+		return appendKeyText(out, value, field)
+	case first == '-' || first-'0' <= 9:
+		return appendNumber(out, value)
+	case first != '{' && first != '[':
+		return append(out, value...)
+	}
+	out = append(out, value...)
+	out = out[:start+len(json.Compact(out[start:]))]
+	if !bytes.HasPrefix(out[start:], []byte(`{"scale":`)) {
+		return out
+	}
+	number, err := variableDecimal.Rewrite(bytes.Clone(out[start:]), 0)
+	if err != nil {
+		return out
+	}
+	return AppendKeyValue(out[:start], number, variableDecimal.Column)
+}
+
+func appendKeyText(out, value []byte, field table.FieldShape) []byte {
+	text := value[1 : len(value)-1]
+	switch {
+	case field.Unit != 0:
+		if count, ok := countOf(string(text), field); ok {
+			return strconv.AppendInt(out, count, 10)
+		}
+	case (field.Numeral || field.Type.Kind == table.Number) && isNumber(text):
+		return appendNumber(out, text)
+	case bytes.IndexByte(text, '\\') >= 0:
+		var unquoted []byte
+		return json.AppendQuote(out, json.Unquote(value, &unquoted))
+	}
+	return append(out, value...)
+}
+
+func isNumber(text []byte) bool {
+	if len(text) == 0 || text[0] != '-' && text[0]-'0' > 9 {
+		return false
+	}
+	_, failure := new(json.Decoder).Value(text)
+	return failure == nil
+}
+
+// countOf undoes what a logical type has made of a number.
+func countOf(text string, field table.FieldShape) (count int64, ok bool) {
+	switch field.Type.Kind {
+	case table.Date:
+		text += "T00:00:00Z"
+	case table.Time:
+		text = "1970-01-01T" + text + "Z"
+	default:
+	}
+	t, err := time.Parse(time.RFC3339Nano, text)
+	counts := [...]int64{table.Days: t.Unix() / (24 * 60 * 60), table.Seconds: t.Unix(), table.Millis: t.UnixMilli(), table.Micros: t.UnixMicro(), table.Nanos: t.UnixNano()}
+	return counts[field.Unit], err == nil
+}
+
+// appendNumber writes a JSON number without needless zeros, and without an exponent unless that is huge.
+func appendNumber(out, number []byte) []byte {
+	const mostZeros = 400
+	if counter(number) != nil {
+		return append(out, number...)
+	}
+	mantissa, exponent := number, 0
+	if at := bytes.IndexAny(number, "eE"); at >= 0 {
+		var err error
+		mantissa = number[:at]
+		exponent, err = strconv.Atoi(string(number[at+1:]))
+		if err != nil || exponent < -mostZeros || exponent > mostZeros {
+			return append(out, number...)
+		}
+	}
+	mantissa, negative := bytes.CutPrefix(mantissa, []byte("-"))
+	whole, fraction, _ := bytes.Cut(mantissa, []byte("."))
+	var buffer [48]byte
+	digits := bytes.TrimLeft(append(append(buffer[:0], whole...), fraction...), "0")
+	point := len(digits) - len(fraction) + exponent
+	digits = bytes.TrimRight(digits, "0")
+	if negative && len(digits) > 0 {
+		out = append(out, '-')
+	}
+	switch {
+	case len(digits) == 0:
+		return append(out, '0')
+	case point <= 0:
+		return append(append(append(out, "0."...), bytes.Repeat([]byte("0"), -point)...), digits...)
+	case point < len(digits):
+		return append(append(append(out, digits[:point]...), '.'), digits[point:]...)
+	}
+	return append(append(out, digits...), bytes.Repeat([]byte("0"), point-len(digits))...)
+}

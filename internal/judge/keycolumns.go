@@ -1,0 +1,138 @@
+package judge
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"spillway/internal/changes"
+	"spillway/internal/format/json"
+	"spillway/internal/record"
+	"spillway/internal/table"
+	"spillway/internal/transform"
+)
+
+// With Changes.KeyColumns, the current state knows a row by what those columns hold after the steps. So even a delete must fill them.
+
+// keyFields returns the fields of a row for the key columns, or nil if it lacks one or all are null.
+func (w *Worker) keyFields(row *json.Message) (found []json.Field) {
+	fields := row.Fields(row.Rows[0])
+	for _, column := range w.flow.Changes.KeyColumns {
+		at := slices.IndexFunc(fields, func(f json.Field) bool { return w.flow.ColumnNames.Fills(row, f, column) })
+		if at < 0 {
+			return nil
+		}
+		found = append(found, fields[at])
+	}
+	if !slices.ContainsFunc(found, func(f json.Field) bool { return f.Kind != json.Null }) {
+		return nil
+	}
+	return found
+}
+
+func identityOf(row *json.Message, fields []json.Field) (text []byte) {
+	for _, f := range fields {
+		text = append(changes.AppendKeyValue(text, row.Value(f), table.FieldShape{}), ',')
+	}
+	return text
+}
+
+func (w *Worker) lacksKeyColumns() *record.Failure {
+	return changes.Invalid("the event has no value for %s, which is destination.current.key; in PostgreSQL, set REPLICA IDENTITY FULL on the source table. "+
+		"If a jq step drops the event or fails on it, make that a filter step", strings.Join(w.flow.Changes.KeyColumns, ", "))
+}
+
+// keyRow returns what the steps make of a row, with its key fields, even if they would drop it. Both are nil if that cannot be known.
+func (w *Worker) keyRow(ctx context.Context, source *json.Message, shape *table.Shape, r *record.Record, got *reading) (*json.Message, []json.Field, *table.Shape, error) {
+	row, after, err := w.apply(ctx, source, r, got, transform.Options{Shape: shape, Omit: []transform.Kind{transform.Filter}})
+	ranJQ := row != nil && len(row.Rows) == 1
+	if !ranJQ && ctx.Err() == nil {
+		row, after, err = w.apply(ctx, source, r, got, transform.Options{Shape: shape, Omit: []transform.Kind{transform.Filter, transform.JQ}})
+	}
+	if _, own := errors.AsType[*record.Failure](err); own {
+		err = nil
+	}
+	if row == nil {
+		return nil, nil, nil, err
+	}
+	fields := w.keyFields(row)
+	// A program that names a key field might have changed it.
+	mayChange := func(f json.Field) bool { return !ranJQ && w.flow.Transforms.Mentions(transform.JQ, row.Key(f)) }
+	if fields == nil || slices.ContainsFunc(fields, mayChange) {
+		return nil, nil, nil, nil
+	}
+	return row, fields, after, nil
+}
+
+// bareDelete returns a row that has no more than the key columns, or nil for a tombstone whose key lacks them.
+func (w *Worker) bareDelete(ctx context.Context, r *record.Record, got *reading) (*json.Message, *table.Shape, error) {
+	u := &w.unwrapper
+	if len(w.flow.Changes.KeyColumns) == 0 {
+		return u.emptyRow(), nil, nil
+	}
+	source, shape := u.event.Row, u.event.Shape
+	if source == nil && bytes.HasPrefix(got.labels.Key, []byte("{")) {
+		source, _ = u.keyDecoder.Derived(got.labels.Key)
+		shape = w.keys.shape
+		if source != nil && u.event.Documents {
+			source, shape = u.reader.DocumentOfKey(source)
+		}
+	}
+	if source != nil {
+		row, fields, shape, err := w.keyRow(ctx, source, shape, r, got)
+		if err != nil {
+			return nil, nil, err
+		}
+		if row != nil {
+			u.pair.Reset()
+			return copyRow(&u.pair, row, fields), shape, nil
+		}
+	}
+	if got.tombstone {
+		return nil, nil, nil
+	}
+	return nil, nil, w.lacksKeyColumns()
+}
+
+func copyRow(b *json.Builder, from *json.Message, fields []json.Field) *json.Message {
+	for _, f := range fields {
+		b.Copy(from, f)
+	}
+	return b.EndRow()
+}
+
+// byKeyColumns gives an event its row. If an update has changed the key columns, a delete for their old values goes first.
+func (w *Worker) byKeyColumns(ctx context.Context, r *record.Record, got *reading, row *json.Message, stamp changes.Stamp) error {
+	u := &w.unwrapper
+	fields := w.keyFields(row)
+	if fields == nil {
+		return w.lacksKeyColumns()
+	}
+	before, failure := u.reader.Before()
+	if failure != nil {
+		return failure
+	}
+	if before != nil {
+		identity := identityOf(row, fields)
+		u.input.Reset()
+		row = copyRow(&u.input, row, row.Fields(row.Rows[0])) // the steps are about to run again
+		old, oldFields, _, err := w.keyRow(ctx, before, u.event.Shape, r, got)
+		if err != nil {
+			return err
+		}
+		if old != nil && !bytes.Equal(identity, identityOf(old, oldFields)) {
+			if len(u.unchanged) > 0 {
+				return changes.Invalid("the update changes destination.current.key and leaves out large values, which would be lost; " + sendAllValues)
+			}
+			u.pair.Reset()
+			copyRow(&u.pair, old, oldFields)
+			row = copyRow(&u.pair, row, row.Fields(row.Rows[0]))
+			u.add(changes.Stamp{Op: changes.Delete, Key: stamp.Key, Log: stamp.Log}, nil)
+		}
+	}
+	got.rows = row
+	u.add(stamp, u.unchanged)
+	return nil
+}
