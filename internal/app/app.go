@@ -13,6 +13,7 @@ import (
 
 	"spillway/internal/checkpoint"
 	"spillway/internal/config"
+	"spillway/internal/current"
 	"spillway/internal/deadletter"
 	"spillway/internal/deadletter/parking"
 	"spillway/internal/deadletter/tablequeue"
@@ -50,6 +51,7 @@ type App struct {
 	lot          *parking.Lot
 	keeper       *deadletter.Keeper
 	retyper      *retype.Retyper
+	views        *current.Keeper // nil without destination.current
 	closers      []func()
 }
 
@@ -98,6 +100,7 @@ func Open(cfg *config.Config, access Access, logger *slog.Logger) (*App, error) 
 		EarlierNames: a.namesToDrain, Review: (&reviewer{app: a}).review, Logger: logger,
 	})
 	a.openRetyper()
+	a.openViews()
 	return a, nil
 }
 

@@ -102,6 +102,7 @@ type Repaired struct {
 // Repair gives the plan's records their places, unless they have got them meanwhile.
 // With an error, the result still counts what was done.
 func (a *App) Repair(ctx context.Context, plan RepairPlan) (done Repaired, err error) {
+	defer a.mendViews(ctx)
 	j, err := a.newAuditJudge(ctx, ReadWrite)
 	if err != nil {
 		return done, err

@@ -145,7 +145,7 @@ func (a *App) catalogOptions(access Access) table.CatalogOptions {
 		ReadOnly: access == ReadOnly, FixedTypes: !a.retypesItself(), Logger: a.Logger,
 	}
 	if access == ReadWrite {
-		options.Attend = a.retyper.Attend
+		options.Attend = a.attend
 	}
 	if access == ReadWrite && a.retypesItself() {
 		options.Retyper = a.retyper

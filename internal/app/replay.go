@@ -78,6 +78,7 @@ func (r *Replay) Apply(ctx context.Context, o replay.Options) (result ReplayResu
 			return result, err
 		}
 		l.app.recordRetypes(ctx)
+		l.app.mendViews(ctx)
 	}
 	// Parked letters that are now rows only take up space. The last replay may have died before it got here.
 	return result, l.Unpark(ctx, func(id record.LetterID) bool { return l.Ledger.Status(id).Loaded != nil })

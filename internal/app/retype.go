@@ -117,6 +117,7 @@ func (a *App) Retype(ctx context.Context, plan retype.Plan) error {
 	}
 	known := time.Now().Add(table.LetterAge) // by then no writer makes a letter on the strength of the old type
 	a.recordRetypes(ctx)
+	a.mendViews(ctx, plan.Table)
 	_ = wait.For(ctx, time.Until(known)) // the retype is done, even if this is interrupted
 	return nil
 }

@@ -189,6 +189,7 @@ func (r *Run) Wait(ctx context.Context) error {
 
 	running, ended := context.WithCancel(ctx)
 	watching.Go(func() { r.watchEnds(running) })
+	watching.Go(func() { r.app.watchViews(running, r.once) })
 	err := r.Run(ctx)
 	ended()
 	defer stopSweeping()
@@ -207,6 +208,7 @@ func (r *Run) Wait(ctx context.Context) error {
 	stopWatching()
 	if ctx.Err() == nil {
 		r.app.recordRetypes(ctx)
+		err = errors.Join(err, r.app.settleViews(ctx))
 	}
 
 	if usage, err := r.app.ParkingUsage(); err == nil && usage.Letters > 0 {

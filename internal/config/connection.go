@@ -84,7 +84,8 @@ func (l *loader) switched(v reflect.Value, key string, n *node) bool {
 	}
 	on, fault := parseBool(strings.TrimSpace(text))
 	if fault != nil {
-		l.reject(key, refuse("this is neither true, false nor a section").remedy(`Write true, or put keys such as "ca_file: ..." on indented lines below it.`))
+		l.reject(key, refuse("this is neither true, false nor a section").
+			remedy(`Write true, or put keys such as "%s: ..." on indented lines below it.`, settingsOf(v.Type(), key)[0].name))
 	}
 	if on {
 		v.Set(reflect.New(v.Type().Elem()))

@@ -30,6 +30,7 @@ func (l *loader) crossCheck(c *Config) {
 	}
 	l.checkPipe(&c.Destination)
 	l.checkRowShape(&c.Destination)
+	l.checkCurrent(c)
 	l.checkRequired(reflect.ValueOf(c).Elem(), "")
 	l.checkFormat(&c.Format)
 	l.checkChanges(c)

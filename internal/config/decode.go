@@ -50,7 +50,7 @@ func (l *loader) setting(v reflect.Value, s setting, p pair) {
 	l.lines[s.key] = p.line
 	var filled bool
 	switch {
-	case s.Type == kafkaTLSType && p.value.shape == scalar:
+	case s.isSwitch() && p.value.shape == scalar:
 		filled = l.switched(v, s.key, p.value)
 	case s.Type == extensionsType:
 		v.Set(reflect.ValueOf(l.extensions(s.key, p.value)))

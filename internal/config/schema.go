@@ -64,7 +64,7 @@ func sectionSchema(t reflect.Type, section string) jsonSchema {
 
 func (s setting) schema() jsonSchema {
 	switch t := pointee(s.Type); {
-	case s.Type == kafkaTLSType:
+	case s.isSwitch():
 		schema := sectionSchema(t, s.key)
 		schema.Type, schema.Pattern = append(schema.Type, "boolean", "string"), booleanSchema().Pattern
 		return schema

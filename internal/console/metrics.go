@@ -21,6 +21,7 @@ var (
 	lagDesc         = describe("lag_records", "Offsets that are not loaded yet, over the owned partitions.", "topic")
 	gatheredDesc    = describe("refused_rows_waiting", "Rows that Snowflake refused, whose letters await the next query.")
 	routeUpDesc     = describe("dead_letter_route_up", "0 while dead letters go to the parking lot.")
+	viewsDesc       = describe("current_states_failing", "Tables whose current state this process could not bring in step.")
 	parkedDesc      = describe("parking_lot_letters", "Letters in this machine's parking lot.")
 	parkedBytesDesc = describe("parking_lot_bytes", "Size of this machine's parking lot.")
 	parkedLimitDesc = describe("parking_lot_max_bytes", "The size at which the parking lot is full.")
@@ -52,6 +53,7 @@ func (m metrics) Collect(out chan<- prometheus.Metric) {
 		counter(deadLettersDesc, count, string(cause.Stage), string(cause.Code))
 	}
 	counter(retypesDesc, m.app.Retypes())
+	gauge(viewsDesc, int64(m.app.FailingViews()))
 	billed := m.app.SnowflakeUsage()
 	counter(statementsDesc, billed.WarehouseStatements)
 	counter(rowBytesDesc, billed.RowBytes)

@@ -17,6 +17,7 @@ type Store interface {
 	Streams
 	SQL
 	Surveyor
+	Views
 
 	// Ping proves that the store can be reached with these credentials. It wakes
 	// no warehouse, and its error names the address.

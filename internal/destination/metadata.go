@@ -1,6 +1,7 @@
 package destination
 
 import (
+	"slices"
 	"strings"
 
 	"spillway/internal/table"
@@ -59,4 +60,25 @@ func (columns metadataColumns) read(expression func(metadataColumn) string) stri
 		return expression(first)
 	}
 	return "CASE WHEN " + table.Quote(first.Name) + " IS NOT NULL THEN " + expression(first) + " ELSE " + columns[1:].read(expression) + " END"
+}
+
+// An Origin has the expressions that say where in Kafka a row came from. Timestamp and Index are -1 if it has none.
+type Origin struct{ Topic, Partition, Offset, Timestamp, Index string }
+
+// OriginOf returns false if the table has no column for metadata.
+func OriginOf(d Dialect, schema table.Schema) (Origin, bool) {
+	columns := metadataColumnsOf(d, schema)
+	if len(columns) == 0 {
+		return Origin{}, false
+	}
+	return Origin{
+		Topic: columns.member("topic", table.Varchar), Partition: columns.member("partition", table.Number),
+		Offset: columns.member("offset", table.Number), Timestamp: columns.timestamp(),
+		Index: "COALESCE(" + columns.member(table.IndexField, table.Number) + ", -1)",
+	}, true
+}
+
+// IsMetadata reports whether a table's column is one that OriginOf reads.
+func IsMetadata(schema table.Schema, column string) bool {
+	return slices.ContainsFunc(metadataColumnsOf(nil, schema), func(c metadataColumn) bool { return c.Name == column })
 }

@@ -29,6 +29,8 @@ type Row []sql.NullString
 type Dialect interface {
 	// Table refers to the table with this exact name.
 	Table(name string) string
+	// Literal writes a string, for a statement that takes no arguments.
+	Literal(text string) string
 	// Text renders expr so that it reads the same everywhere: BINARY as
 	// hexadecimal, VARIANT as JSON, TIMESTAMP_NTZ as epoch milliseconds.
 	// NULL stays NULL.

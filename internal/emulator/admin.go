@@ -59,7 +59,10 @@ func (e *Emulator) perform(action string, body adminRequest, answer object) erro
 	case "stall":
 		e.StallCommits(body.Table)
 	case "revoke", "grant":
-		known := []Privilege{PrivilegeInsert, PrivilegeCreateTable, PrivilegeOwnership, PrivilegeSelect, PrivilegeErrorTable, PrivilegeOperate}
+		known := []Privilege{
+			PrivilegeInsert, PrivilegeCreateTable, PrivilegeCreateView, PrivilegeCreateDynamicTable,
+			PrivilegeOwnership, PrivilegeSelect, PrivilegeErrorTable, PrivilegeOperate,
+		}
 		if !slices.Contains(known, body.Privilege) {
 			return fmt.Errorf("privilege %q is not one of %v", body.Privilege, known)
 		}

@@ -72,6 +72,7 @@ func (s *session) createTable() action {
 	old := store.tables[t.Name]
 	switch {
 	case old == nil:
+		s.requireFreeName(t.Name)
 	case ifAbsent:
 		return say(t.Name.Table + " already exists, statement succeeded.")
 	case replace:
@@ -134,7 +135,7 @@ func (s *session) properties() func(*table) {
 	set := map[string]bool{}
 	var comment *string
 	for {
-		name := s.takeAny("ERROR_LOGGING", "ENABLE_SCHEMA_EVOLUTION", "COMMENT")
+		name := s.takeAny("ERROR_LOGGING", "ENABLE_SCHEMA_EVOLUTION", "CHANGE_TRACKING", "COMMENT")
 		if name == "" {
 			break
 		}
@@ -152,6 +153,9 @@ func (s *session) properties() func(*table) {
 		}
 		if on, ok := set["ENABLE_SCHEMA_EVOLUTION"]; ok {
 			t.SchemaEvolution = on
+		}
+		if on, ok := set["CHANGE_TRACKING"]; ok {
+			t.ChangeTracking = on
 		}
 		if comment != nil {
 			t.Comment = *comment
@@ -215,7 +219,8 @@ func (s *session) describeTable() action {
 	return result.action
 }
 
-func (s *session) showTables() action {
+// showFilter reads the LIKE and IN SCHEMA of a SHOW.
+func (s *session) showFilter() func(tableName) bool {
 	pattern := "%"
 	if s.take("LIKE") {
 		pattern = s.expectKind(tokenString).text
@@ -226,19 +231,31 @@ func (s *session) showTables() action {
 		database, schema = parts[0], parts[1]
 	}
 	like := likePattern(pattern)
-	result := textResult("created_on", "name", "database_name", "schema_name", "kind", "enable_schema_evolution", "error_logging", "is_iceberg", "rows", "comment")
+	return func(n tableName) bool {
+		return cmp.Or(database, n.Database) == n.Database && cmp.Or(schema, n.Schema) == n.Schema && like.MatchString(n.Table)
+	}
+}
+
+func (s *session) showTables() action {
+	shown := s.showFilter()
+	result := textResult("created_on", "name", "database_name", "schema_name", "kind", "enable_schema_evolution", "error_logging", "is_iceberg", "rows", "comment", "is_dynamic")
 	quirks := s.emulator.opts.Quirks
 	byName := func(a, b *table) int { return cmp.Compare(a.Name.id(), b.Name.id()) }
 	for _, t := range slices.SortedFunc(maps.Values(s.emulator.store.tables), byName) {
 		n := t.Name
-		if cmp.Or(database, n.Database) == n.Database && cmp.Or(schema, n.Schema) == n.Schema && like.MatchString(n.Table) {
+		if shown(n) {
 			created, rows := time.UnixMilli(t.CreatedMS), s.rowSpan(t)
 			if !quirks.ExactTableRows && !s.admin && time.Since(created) < time.Minute {
 				rows = "0"
 			}
 			createdOn := choose(quirks.TextCreatedOn, created.In(time.FixedZone("", -7*60*60)).Format("2006-01-02 15:04:05.000 -0700"), epochSeconds(created))
 			result.add(createdOn, n.Table, n.Database, n.Schema, "TABLE",
-				choose(t.SchemaEvolution, "Y", "N"), choose(t.ErrorLogging, "ON", "OFF"), choose(t.IcebergVersion > 0, "Y", "N"), rows, t.Comment)
+				choose(t.SchemaEvolution, "Y", "N"), choose(t.ErrorLogging, "ON", "OFF"), choose(t.IcebergVersion > 0, "Y", "N"), rows, t.Comment, "N")
+		}
+	}
+	for _, v := range s.emulator.store.viewsOf(dynamicTable) {
+		if n := v.Name; shown(n) {
+			result.add(nil, n.Table, n.Database, n.Schema, "TABLE", "N", "OFF", "N", nil, v.Comment, "Y")
 		}
 	}
 	return result.action

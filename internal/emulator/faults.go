@@ -82,7 +82,11 @@ const (
 	PrivilegeInsert Privilege = "insert"
 	// PrivilegeCreateTable covers CREATE TABLE.
 	PrivilegeCreateTable Privilege = "create_table"
-	// PrivilegeOwnership covers altering, replacing and dropping a table.
+	// PrivilegeCreateView covers CREATE VIEW.
+	PrivilegeCreateView Privilege = "create_view"
+	// PrivilegeCreateDynamicTable covers CREATE DYNAMIC TABLE.
+	PrivilegeCreateDynamicTable Privilege = "create_dynamic_table"
+	// PrivilegeOwnership covers altering, replacing and dropping a table or a view.
 	PrivilegeOwnership Privilege = "ownership"
 	// PrivilegeSelect covers reading a table and its error table.
 	PrivilegeSelect Privilege = "select"

@@ -14,13 +14,16 @@ type function struct {
 const many = 1000
 
 var functions = map[string]function{
-	"COALESCE":      {2, many, alike("coalesce")},
-	"IFNULL":        {2, 2, alike("coalesce")},
-	"NVL":           {2, 2, alike("coalesce")},
-	"NULLIF":        {2, 2, alike("nullif")},
-	"GREATEST":      {2, many, alike("max")},
-	"LEAST":         {2, many, alike("min")},
-	"IFF":           {3, 3, func(a []expression) expression { return conditional(a[:1], a[1:]) }},
+	"COALESCE": {2, many, alike("coalesce")},
+	"IFNULL":   {2, 2, alike("coalesce")},
+	"NVL":      {2, 2, alike("coalesce")},
+	"NULLIF":   {2, 2, alike("nullif")},
+	"GREATEST": {2, many, alike("max")},
+	"LEAST":    {2, many, alike("min")},
+	"IFF":      {3, 3, func(a []expression) expression { return conditional(a[:1], a[1:]) }},
+	"ABS": {1, 1, func(a []expression) expression {
+		return typed(a[0].asNumber().dataType, "abs(%s)", a[0].asNumber().sql)
+	}},
 	"UPPER":         {1, 1, onText(textType, "emulator_upper")},
 	"LOWER":         {1, 1, onText(textType, "emulator_lower")},
 	"TRIM":          {1, 2, onText(textType, "trim")},
@@ -129,7 +132,7 @@ func currentTimestamp() expression {
 // call reads a function's arguments and closing bracket.
 func (s *session) call(name string) expression {
 	switch name {
-	case "COUNT", "COUNT_IF", "MIN", "MAX", "SUM", "AVG", "ANY_VALUE", "LAG", "LEAD", "ROW_NUMBER", "RANK", "DENSE_RANK":
+	case "COUNT", "COUNT_IF", "MIN", "MAX", "SUM", "AVG", "ANY_VALUE", "LAG", "LEAD", "FIRST_VALUE", "ROW_NUMBER", "RANK", "DENSE_RANK":
 		return s.aggregate(name)
 	case "DATE_PART":
 		return s.datePart()
@@ -197,6 +200,8 @@ func (s *session) aggregate(name string) expression {
 		return apply(x.asNumber().dataType, name, x.asNumber().sql)
 	case name == "AVG":
 		return apply(floatType, name, x.asNumber().sql)
+	case name == "FIRST_VALUE":
+		return apply(x.dataType, name, x.sql)
 	case name == "ANY_VALUE":
 		return apply(x.dataType, "min", x.sql)
 	case x.timestamp():

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // tablePrivileges are Snowflake's names for what each Privilege covers.
@@ -26,8 +27,13 @@ func (s *session) showGrants() action {
 	defer e.mu.Unlock()
 	add("DATABASE", s.database, "USAGE")
 	add("SCHEMA", s.database+"."+s.schema, "USAGE")
-	if e.trouble.allows(PrivilegeCreateTable, tableName{Database: s.database, Schema: s.schema}) {
-		add("SCHEMA", s.database+"."+s.schema, "CREATE TABLE")
+	for _, p := range []Privilege{PrivilegeCreateTable, PrivilegeCreateView, PrivilegeCreateDynamicTable} {
+		if e.trouble.allows(p, tableName{Database: s.database, Schema: s.schema}) {
+			add("SCHEMA", s.database+"."+s.schema, strings.ToUpper(strings.ReplaceAll(string(p), "_", " ")))
+		}
+	}
+	for name, v := range e.store.views {
+		add(strings.ReplaceAll(v.Kind, " ", "_"), name.String(), choose(e.trouble.allows(PrivilegeOwnership, name), "OWNERSHIP", "SELECT"))
 	}
 	for name := range e.store.tables {
 		add("TABLE", name.String(), e.trouble.heldOn(name)...)

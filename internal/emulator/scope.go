@@ -58,6 +58,9 @@ func (s *session) enter(into *scope, r relation, defaultAlias string) string {
 
 // source reads one item of a FROM clause.
 func (s *session) source() string {
+	if s.take("( VALUES") {
+		return s.enter(s.scope, s.values(), "")
+	}
 	if s.take("(") {
 		r := s.subquery()
 		return s.enter(s.scope, r, "")
@@ -72,12 +75,32 @@ func (s *session) source() string {
 	if s.take("ERROR_TABLE (") {
 		return s.enter(s.scope, s.errorRows(s.errorTable()), "")
 	}
+	start := s.at
+	if v := s.emulator.store.views[s.tableName()]; v != nil {
+		return s.enter(s.scope, s.viewRows(v), v.Name.Table)
+	}
+	s.at = start
 	t := s.table(PrivilegeSelect)
+	s.tablesRead = append(s.tablesRead, t)
 	r := t.relation()
 	if last, hiding := t.lastVisibleRow(); hiding && !s.admin {
 		r.sql = fmt.Sprintf("(SELECT * FROM %s WHERE _rowid_ <= %d)", r.sql, last)
 	}
 	return s.enter(s.scope, r, t.Name.Table)
+}
+
+// values reads the rows of a VALUES clause and its closing bracket. The first row gives the types.
+func (s *session) values() (r relation) {
+	rows := list(&s.cursor, func() string {
+		cells := bracketed(&s.cursor, s.expression)
+		for i := len(r.fields); i < len(cells); i++ {
+			r.fields = append(r.fields, field{fmt.Sprintf("COLUMN%d", i+1), cells[i].dataType, fmt.Sprintf("column%d", i+1)})
+		}
+		return "(" + join(cells) + ")"
+	})
+	s.expect(")")
+	r.sql = "(VALUES " + strings.Join(rows, ", ") + ")"
+	return r
 }
 
 func (s *session) errorRows(t *table) relation {

@@ -24,8 +24,9 @@ func (s *session) query() relation {
 	defer s.nest()()
 	outer, named := s.scope, s.named
 	defer func() { s.scope, s.named = outer, named }()
+	var with string
 	if s.take("WITH") {
-		s.with()
+		with = s.with()
 	}
 	r := s.selectCore(outer)
 	if s.combine(&r, outer) {
@@ -44,18 +45,51 @@ func (s *session) query() relation {
 			r.sql += " OFFSET " + s.expression().as(integerType).sql
 		}
 	}
+	r.sql = with + r.sql
 	return r
 }
 
-func (s *session) with() {
+// with translates a WITH clause.
+func (s *session) with() string {
+	recursive := s.take("RECURSIVE")
 	named := map[string]relation{}
 	maps.Copy(named, s.named)
 	s.named = named
-	for more := true; more; more = s.take(",") {
+	return "WITH " + strings.Join(list(&s.cursor, func() string {
 		name := s.name()
+		var columns []string
+		if s.sees("(") {
+			columns = bracketed(&s.cursor, s.name)
+		}
 		s.expect("AS (")
-		named[name] = s.subquery()
+		s.aliases++
+		stored := fmt.Sprintf("w%d", s.aliases)
+		if !recursive || columns == nil {
+			r := s.subquery()
+			named[name] = relation{stored, renamed(r.fields, columns)}
+			return stored + " AS " + r.sql
+		}
+		// The first SELECT gives the types by which the second reads the query itself.
+		outer := s.scope
+		r := s.selectCore(outer)
+		named[name] = relation{stored, renamed(r.fields, columns)}
+		s.combine(&r, outer)
+		s.expect(")")
+		s.scope = outer
+		return stored + " AS (" + r.sql + ")"
+	}), ", ") + " "
+}
+
+// renamed applies a list of column names, if there is one.
+func renamed(fields []field, names []string) []field {
+	if names != nil && len(names) != len(fields) {
+		panic(compilationError(2026, "42601", "Invalid column definition list"))
 	}
+	fields = slices.Clone(fields)
+	for i, name := range names {
+		fields[i].name = name
+	}
+	return fields
 }
 
 // combine adds the queries that follow set operators, and reports whether there were any.

@@ -25,8 +25,9 @@ type session struct {
 	// aliases counts the SQLite aliases given out.
 	aliases int
 	// depth is how deeply the parser has recursed.
-	depth     int
-	readsData bool
+	depth      int
+	readsData  bool
+	tablesRead []*table
 }
 
 type binding struct {
@@ -69,6 +70,9 @@ func (s *session) parse(statement string) (act action, err error) {
 }
 
 func (s *session) statement() action {
+	if act := s.viewStatement(); act != nil {
+		return act
+	}
 	switch {
 	case s.take("CREATE PIPE"):
 		return s.createPipe()
@@ -163,7 +167,7 @@ func (s *session) require(p Privilege, name tableName) {
 		return
 	}
 	target := "table '" + name.Table + "'"
-	if p == PrivilegeCreateTable {
+	if strings.HasPrefix(string(p), "create_") {
 		target = "schema '" + name.Schema + "'"
 	}
 	panic(&sqlError{code: 3001, state: "42501", message: "SQL access control error:\nInsufficient privileges to operate on " + target})

@@ -20,6 +20,7 @@ const formatVersion = 1
 // The emulator's own tables have no dot in their names, so they cannot clash with a user's.
 const bookkeeping = `
 CREATE TABLE IF NOT EXISTS emulator_tables (name TEXT PRIMARY KEY, state TEXT NOT NULL);
+CREATE TABLE IF NOT EXISTS emulator_views (name TEXT PRIMARY KEY, state TEXT NOT NULL);
 CREATE TABLE IF NOT EXISTS emulator_channels (
 	owner TEXT, name TEXT, state TEXT NOT NULL, PRIMARY KEY (owner, name));
 CREATE TABLE IF NOT EXISTS emulator_error_rows (
@@ -32,6 +33,7 @@ CREATE INDEX IF NOT EXISTS emulator_error_rows_by_owner ON emulator_error_rows (
 type store struct {
 	db      *sql.DB
 	tables  map[tableName]*table
+	views   map[tableName]*view
 	tempDir string
 }
 
@@ -85,7 +87,12 @@ func (s *store) loadTables() error {
 	for _, t := range tables {
 		s.tables[t.Name] = t
 	}
-	return nil
+	views, err := loadAll[*view](s.db, "emulator_views")
+	s.views = map[tableName]*view{}
+	for _, v := range views {
+		s.views[v.Name] = v
+	}
+	return err
 }
 
 func loadAll[T any](db *sql.DB, from string) ([]T, error) {

@@ -25,6 +25,7 @@ type table struct {
 	CreatedMS       int64
 	ErrorLogging    bool
 	SchemaEvolution bool
+	ChangeTracking  bool     `json:",omitzero"`
 	Comment         string   `json:",omitzero"`
 	Tags            []string `json:",omitempty"`
 	// IcebergVersion is zero for an ordinary table.

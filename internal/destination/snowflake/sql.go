@@ -49,6 +49,8 @@ type dialect struct{ names names }
 
 func (d dialect) Table(name string) string { return d.names.qualified(name) }
 
+func (dialect) Literal(text string) string { return literal(text) }
+
 func (dialect) Text(expr string, kind table.Kind) string {
 	switch kind {
 	case table.Varchar:

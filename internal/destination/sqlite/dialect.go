@@ -2,6 +2,7 @@ package sqlite
 
 import (
 	"context"
+	"strings"
 
 	"spillway/internal/destination"
 	"spillway/internal/table"
@@ -16,6 +17,8 @@ func (s *Store) Queryable(context.Context, []string) error { return nil }
 type dialect struct{}
 
 func (dialect) Table(name string) string { return table.Quote(name) }
+
+func (dialect) Literal(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
 func (dialect) Text(expr string, kind table.Kind) string {
 	switch kind {
