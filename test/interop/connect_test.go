@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"spillway/test/rig"
@@ -24,25 +25,30 @@ type listed struct {
 	Writer    string `json:"writer"`
 }
 
-// startConnect runs a worker with one connector until the test ends.
-func startConnect(t *testing.T, connector string) {
+// startConnect runs a worker with one connector until the test ends, or stop is called.
+// The settings override the worker's own.
+func startConnect(t *testing.T, settings, connector string) (stop func()) {
 	t.Helper()
 	dir := t.TempDir()
 	path := filepath.Join(dir, "connector.properties")
 	rig.Check(t, os.WriteFile(path, []byte(connector), 0o600))
+	rig.WriteFile(t, dir, "worker.extra", settings)
 	var log strings.Builder
 	worker := exec.Command(os.Getenv("SPILLWAY_TEST_CONNECT"), dir, path)
 	worker.Env = append(os.Environ(), "CONNECT_JAVA_OPTIONS=-Xmx256m -XX:+UseSerialGC -XX:TieredStopAtLevel=1")
 	worker.Stdout, worker.Stderr = &log, &log
+	worker.SysProcAttr = rig.DiesWithParent()
 	if err := worker.Start(); err != nil {
 		t.Fatal("start Kafka Connect, which needs scripts/with-kafka:", err)
 	}
-	t.Cleanup(func() {
+	stop = sync.OnceFunc(func() {
 		_ = worker.Process.Kill()
 		if _ = worker.Wait(); t.Failed() {
 			t.Log(log.String()[max(log.Len()-8000, 0):])
 		}
 	})
+	t.Cleanup(stop)
+	return stop
 }
 
 func TestWhatARealConnectWorkerDeadLettersIsListedAndReplayed(t *testing.T) {
@@ -51,7 +57,7 @@ func TestWhatARealConnectWorkerDeadLettersIsListedAndReplayed(t *testing.T) {
 	queue := p.Topic + ".connect"
 	p.Send(`{"id":1}`, `{"id":2,}`)
 	p.Produce(rig.Record{Partition: 1, Value: []byte(`{"id":3}`)}, rig.Record{Partition: 1, Value: []byte(`{"id":4}`)}, rig.Record{Partition: 1, Value: []byte(`5`)})
-	startConnect(t, fmt.Sprintf(`name=%[1]s
+	startConnect(t, "", fmt.Sprintf(`name=%[1]s
 connector.class=org.apache.kafka.connect.file.FileStreamSinkConnector
 topics=%[1]s
 file=%[3]s

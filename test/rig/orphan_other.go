@@ -4,5 +4,5 @@ package rig
 
 import "syscall"
 
-// diesWithParent can ask for nothing here, so only the test's cleanup ends a child.
-func diesWithParent() *syscall.SysProcAttr { return nil }
+// DiesWithParent can ask for nothing here, so only the test's cleanup ends a child.
+func DiesWithParent() *syscall.SysProcAttr { return nil }

@@ -59,7 +59,7 @@ func (c Command) Start(t testing.TB) *Process {
 		_, err := p.command.StdinPipe()
 		Check(t, err)
 	}
-	p.command.SysProcAttr = diesWithParent()
+	p.command.SysProcAttr = DiesWithParent()
 	Check(t, p.command.Start())
 	go func() {
 		_ = p.command.Wait() // ProcessState tells all
