@@ -33,6 +33,8 @@ const (
 	tinyRecords    kind = "100 bytes"
 	hugeRecords    kind = "100 KB"
 	wideRecords    kind = "300 columns"
+	bareChanges    kind = "change events"
+	typedChanges   kind = "change events with schemas"
 )
 
 const orderSize = 511
@@ -59,6 +61,8 @@ func (d dataset) value(id int) []byte {
 		value = newOrder(id).avro()
 	case protobufOrders:
 		value = newOrder(id).protobuf()
+	case bareChanges, typedChanges:
+		value = newOrder(id).change(d.kind)
 	case tinyRecords:
 		value = fmt.Appendf(nil, `{"id":%d,"qty":%d,"note":"`, id, random.IntN(10))
 		value = append(append(value, prose(random, 98-len(value))...), `"}`...)
@@ -222,7 +226,11 @@ func (b *bench) producer(d dataset) *kgo.Client {
 }
 
 func (d dataset) record(topic string, id int) *kgo.Record {
-	return &kgo.Record{Topic: topic, Partition: int32(id) % d.partitions, Key: fmt.Appendf(nil, "order-%d", id), Value: d.value(id)}
+	key := fmt.Appendf(nil, "order-%d", id)
+	if d.kind == bareChanges || d.kind == typedChanges {
+		key = changeKey(d.kind, id)
+	}
+	return &kgo.Record{Topic: topic, Partition: int32(id) % d.partitions, Key: key, Value: d.value(id)}
 }
 
 // bytes is about the size of all values.

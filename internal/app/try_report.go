@@ -130,6 +130,9 @@ func (t *Trial) Report(ctx context.Context) (TrialReport, error) {
 		named := func(c table.Column) bool { return strings.EqualFold(c.Name, f.Column) }
 		if at := slices.IndexFunc(tables[f.Table].Columns, named); at >= 0 {
 			column := tables[f.Table].Columns[at]
+			if column.Choice == table.BySchema && f.AtRisk == 0 {
+				continue // no order of the samples would give it another type
+			}
 			f.Type, f.New = column.Type, column.Choice != table.ByUser && !slices.ContainsFunc(tables[f.Table].Today, named)
 		}
 		report.Fields = append(report.Fields, f)

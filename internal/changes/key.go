@@ -10,9 +10,6 @@ import (
 	"spillway/internal/table"
 )
 
-// OldKeyHeader is on the event that follows a change of the primary key.
-const OldKeyHeader = "__debezium.oldkey"
-
 // AppendKey writes a decoded key as the column Key has it, or nothing if it is null or has no fields. The shape may be nil.
 //
 // One row must give one text, however its key was encoded. So strings and numbers
@@ -75,6 +72,8 @@ func appendKeyText(out, value []byte, field table.FieldShape) []byte {
 		}
 	case (field.Numeral || field.Type.Kind == table.Number) && isNumber(text):
 		return appendNumber(out, text)
+	case field.Type.Kind == table.Date || field.Type.Kind == table.Time: // Debezium's ISO text ends in a Z
+		return append(append(out, value[:len(value)-1]...), `Z"`...)
 	case bytes.IndexByte(text, '\\') >= 0:
 		var unquoted []byte
 		return json.AppendQuote(out, json.Unquote(value, &unquoted))

@@ -40,6 +40,8 @@ type unwrapper struct {
 	// input has the row for the steps, output their result less the unchanged values, and pair the rows that are put together.
 	input, output, pair json.Builder
 
+	keyColumns keyColumns
+
 	members   []byte
 	additions []table.Addition
 }
@@ -109,7 +111,7 @@ func (w *Worker) unwrap(ctx context.Context, r *record.Record, given Given, got 
 	if err := w.identify(ctx, r, got, &stamp); err != nil {
 		return err
 	}
-	if e.Kind == changes.Tombstone && r.Key == nil {
+	if e.Kind == changes.Tombstone && (r.Key == nil || string(got.labels.Key) == "null") {
 		return nil
 	}
 	var rows *json.Message
@@ -164,7 +166,7 @@ func (w *Worker) identify(ctx context.Context, r *record.Record, got *reading, s
 	}
 	stamp.Key = u.key
 	if header := headerOf(r, changes.OldKeyHeader); header != nil {
-		u.oldKey, err = u.oldKeys.appendOldIdentity(ctx, u.oldKey[:0], flow, r, header)
+		u.oldKey, err = u.oldKeys.appendOldIdentity(ctx, u.oldKey[:0], flow, r, header, got.labels.Key, w.keys.shape)
 		if len(u.oldKey) > 0 {
 			stamp.OldKey = u.oldKey
 		}

@@ -84,8 +84,8 @@ func (k *KeyReader) appendIdentity(out, raw, decoded []byte) []byte {
 	return changes.AppendKey(out, decoded, k.shape)
 }
 
-// appendOldIdentity is appendIdentity for the key in a header. It appends nothing if that does not decode.
-func (k *KeyReader) appendOldIdentity(ctx context.Context, out []byte, flow *Flow, r *record.Record, header []byte) ([]byte, error) {
+// appendOldIdentity is appendIdentity for the key in a header, given the record's own. It appends nothing if the header does not decode.
+func (k *KeyReader) appendOldIdentity(ctx context.Context, out []byte, flow *Flow, r *record.Record, header, own []byte, shape *table.Shape) ([]byte, error) {
 	encoding := flow.Key
 	switch {
 	case encoding == nil:
@@ -94,8 +94,11 @@ func (k *KeyReader) appendOldIdentity(ctx context.Context, out []byte, flow *Flo
 		encoding = &flow.Changes.Headers
 	}
 	key, err := k.decode(ctx, encoding, flow.MaxDepth, format.Input{Data: header, IsKey: true, Topic: r.Topic})
-	if _, own := errors.AsType[*record.Failure](err); own {
+	if _, failed := errors.AsType[*record.Failure](err); failed {
 		return out, nil
+	}
+	if err == nil && k.shape == nil {
+		key = changes.SpellLike(key, own, shape)
 	}
 	return k.appendIdentity(out, nil, key), err
 }

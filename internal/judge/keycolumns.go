@@ -16,23 +16,52 @@ import (
 
 // With Changes.KeyColumns, the current state knows a row by what those columns hold after the steps. So even a delete must fill them.
 
-// keyFields returns the fields of a row for the key columns, or nil if it lacks one or all are null.
-func (w *Worker) keyFields(row *json.Message) (found []json.Field) {
-	fields := row.Fields(row.Rows[0])
-	for _, column := range w.flow.Changes.KeyColumns {
-		at := slices.IndexFunc(fields, func(f json.Field) bool { return w.flow.ColumnNames.Fills(row, f, column) })
-		if at < 0 {
-			return nil
-		}
-		found = append(found, fields[at])
-	}
-	if !slices.ContainsFunc(found, func(f json.Field) bool { return f.Kind != json.Null }) {
-		return nil
-	}
-	return found
+// keyColumns is a worker's memory for them.
+type keyColumns struct {
+	flow        *Flow
+	places      map[string]int // by a field's name as it is written: which key column it fills, or -1
+	fields      []json.Field
+	now, before []byte // their values in an update
 }
 
-func identityOf(row *json.Message, fields []json.Field) (text []byte) {
+// placeOf says which key column a field fills, or -1.
+func (w *Worker) placeOf(row *json.Message, f json.Field) int {
+	const mostNames, longest = 4096, 512
+	k := &w.unwrapper.keyColumns
+	if k.flow != w.flow || len(k.places) == mostNames {
+		k.flow, k.places = w.flow, map[string]int{}
+	}
+	place, known := k.places[string(row.Name(f))]
+	if known {
+		return place
+	}
+	key := row.Key(f)
+	place = slices.IndexFunc(w.flow.Changes.KeyColumns, func(column string) bool {
+		return strings.EqualFold(key, column) || strings.EqualFold(w.flow.ColumnNames.Of(key), column)
+	})
+	if len(key) <= longest {
+		k.places[string(row.Name(f))] = place
+	}
+	return place
+}
+
+// keyFields returns the fields of a row for the key columns, until the next call. It returns nil if the row lacks one, or all are null.
+func (w *Worker) keyFields(row *json.Message) []json.Field {
+	k, count := &w.unwrapper.keyColumns, len(w.flow.Changes.KeyColumns)
+	k.fields = slices.Grow(k.fields[:0], count)[:count]
+	clear(k.fields)
+	for _, f := range row.Fields(row.Rows[0]) {
+		if place := w.placeOf(row, f); place >= 0 {
+			k.fields[place] = f
+		}
+	}
+	if slices.Contains(k.fields, json.Field{}) || !slices.ContainsFunc(k.fields, func(f json.Field) bool { return f.Kind != json.Null }) {
+		return nil
+	}
+	return k.fields
+}
+
+func appendValues(text []byte, row *json.Message, fields []json.Field) []byte {
 	for _, f := range fields {
 		text = append(changes.AppendKeyValue(text, row.Value(f), table.FieldShape{}), ',')
 	}
@@ -80,14 +109,25 @@ func (w *Worker) bareDelete(ctx context.Context, r *record.Record, got *reading)
 			source, shape = u.reader.DocumentOfKey(source)
 		}
 	}
-	if source != nil {
-		row, fields, shape, err := w.keyRow(ctx, source, shape, r, got)
+	before, failure := u.reader.Before()
+	if failure != nil {
+		return nil, nil, failure
+	}
+	// The row that the current state has is the one from before an update.
+	for _, candidate := range [...]*json.Message{before, source} {
+		if candidate == nil {
+			continue
+		}
+		row, fields, shape, err := w.keyRow(ctx, candidate, shape, r, got)
 		if err != nil {
 			return nil, nil, err
 		}
 		if row != nil {
 			u.pair.Reset()
-			return copyRow(&u.pair, row, fields), shape, nil
+			row = copyRow(&u.pair, row, fields)
+			if len(w.flow.Changes.Placeholder.AppendFound(nil, row)) == 0 {
+				return row, shape, nil
+			}
 		}
 	}
 	if got.tombstone {
@@ -105,9 +145,9 @@ func copyRow(b *json.Builder, from *json.Message, fields []json.Field) *json.Mes
 
 // byKeyColumns gives an event its row. If an update has changed the key columns, a delete for their old values goes first.
 func (w *Worker) byKeyColumns(ctx context.Context, r *record.Record, got *reading, row *json.Message, stamp changes.Stamp) error {
-	u := &w.unwrapper
+	u, k := &w.unwrapper, &w.unwrapper.keyColumns
 	fields := w.keyFields(row)
-	if fields == nil {
+	if fields == nil || len(u.unchanged) > 0 && slices.ContainsFunc(fields, func(f json.Field) bool { return slices.Contains(u.unchanged, row.Key(f)) }) {
 		return w.lacksKeyColumns()
 	}
 	before, failure := u.reader.Before()
@@ -115,14 +155,15 @@ func (w *Worker) byKeyColumns(ctx context.Context, r *record.Record, got *readin
 		return failure
 	}
 	if before != nil {
-		identity := identityOf(row, fields)
+		k.now = appendValues(k.now[:0], row, fields)
 		u.input.Reset()
 		row = copyRow(&u.input, row, row.Fields(row.Rows[0])) // the steps are about to run again
 		old, oldFields, _, err := w.keyRow(ctx, before, u.event.Shape, r, got)
 		if err != nil {
 			return err
 		}
-		if old != nil && !bytes.Equal(identity, identityOf(old, oldFields)) {
+		k.before = appendValues(k.before[:0], old, oldFields)
+		if old != nil && !bytes.Equal(k.now, k.before) {
 			if len(u.unchanged) > 0 {
 				return changes.Invalid("the update changes destination.current.key and leaves out large values, which would be lost; " + sendAllValues)
 			}

@@ -1,10 +1,6 @@
 package table
 
-import (
-	"slices"
-
-	"spillway/internal/format/json"
-)
+import "slices"
 
 // OwnColumns are those that Spillway fills in a table of a database's changes. No key may fill them,
 // and the rules for new fields do not apply to them. They never change once in use.
@@ -56,10 +52,4 @@ func (e *Encoder) appendAddition(out []byte, index int) []byte {
 func (e *Encoder) nullMakesColumn(k *key) bool {
 	return e.rules.Own != nil && k.hints.field.Type != Type{} && !k.hints.field.Assumed && e.rules.NewFields != RefuseNewFields &&
 		len(e.newNames) < e.room() && nameFault(k.newName) == "" && !slices.Contains(e.layout.schema.Barred, k.newName)
-}
-
-// Fills reports whether a key would fill a column of this name.
-func (n ColumnNames) Fills(m *json.Message, f json.Field, column string) bool {
-	key := m.Key(f)
-	return fold(key) == fold(column) || n.Of(key) == fold(column)
 }
