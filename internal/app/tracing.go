@@ -1,6 +1,7 @@
 package app
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"regexp"
@@ -41,10 +42,11 @@ func (s specimen) trace(ctx context.Context, column string, steps []transform.St
 			}
 		}
 	}
-	if !slices.ContainsFunc(steps, func(step transform.Step) bool { return step.Kind != transform.Round }) {
+	_, document, _ := s.worker.Inspect(ctx, &s.record, s.form)
+	// Even without steps, a change event's row is only a part of it.
+	if bytes.Equal(document, transformed) && !slices.ContainsFunc(steps, func(step transform.Step) bool { return step.Kind != transform.Round }) {
 		return
 	}
-	_, document, _ := s.worker.Inspect(ctx, &s.record, s.form)
 	path := s.sourceOf(ctx, column, firstRow(document), steps)
 	target.Derived = path == nil
 	if !target.Derived {

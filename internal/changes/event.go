@@ -63,7 +63,7 @@ func Invalid(format string, args ...any) *record.Failure {
 type outline struct {
 	before, after, source, op json.Field
 	others                    int // members that no envelope has
-	repeats                   bool
+	repeats, cloudEvent       bool
 }
 
 func outlineOf(m *json.Message, fields []json.Field) (o outline) {
@@ -79,6 +79,9 @@ func outlineOf(m *json.Message, fields []json.Field) (o outline) {
 		case "op":
 			member = &o.op
 		case "ts_ms", "ts_us", "ts_ns", "transaction", "message", "updateDescription", "patch", "filter":
+			continue
+		case "iodebeziumop":
+			o.cloudEvent = true
 			continue
 		default:
 			o.others++
@@ -132,7 +135,7 @@ func (r *Reader) Read(m *json.Message, shape *table.Shape, from *record.Record) 
 		return e, Invalid("the value is an empty object, which is no change event")
 	case len(fields) == 2 && has(m, fields, "payload") && has(m, fields, "schemaId"):
 		return e, Invalid("the value is from Apicurio's ExtJsonConverter, which is not read; give the connector JsonConverter or an Avro converter")
-	case has(m, fields, "iodebeziumop"):
+	case o.cloudEvent:
 		return e, Invalid("the value is a CloudEvent, which is not read; give the connector JsonConverter or an Avro converter")
 	}
 	e.Kind, e.Shape = Flattened, shape

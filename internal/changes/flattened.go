@@ -54,20 +54,17 @@ func (r *Reader) strip(fields []json.Field, from *record.Record) (failure *recor
 	e.Row, e.Op = m, Update
 	stripping := false
 	for i, f := range fields {
-		name, prefixed := bytes.CutPrefix(m.Name(f), []byte(addedPrefix))
-		if !prefixed || !isAdded(name) {
+		name := m.Name(f)
+		if len(name) < len(addedPrefix) || string(name[:len(addedPrefix)]) != addedPrefix || !isAdded(name[len(addedPrefix):]) {
 			if stripping {
 				r.builder.Copy(m, f)
 			}
 			continue
 		}
-		a.note(&e.source, name, m.Value(f))
+		a.note(&e.source, name[len(addedPrefix):], m.Value(f))
 		if !stripping {
 			stripping = true
-			r.builder.Reset()
-			for _, earlier := range fields[:i] {
-				r.builder.Copy(m, earlier)
-			}
+			r.builder.ResetTo(m, i)
 		}
 	}
 	if stripping {

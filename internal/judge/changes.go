@@ -246,6 +246,9 @@ func (w *Worker) Change(ctx context.Context, r *record.Record) (c Change, err er
 
 // decodeEvent is decode for a flow that has Changes.
 func (w *Worker) decodeEvent(ctx context.Context, r *record.Record, form Form, got *reading) (*json.Message, error) {
+	if string(r.Value) == "null" { // as JsonConverter without schemas writes a flattened delete
+		return w.decodeTombstone(got)
+	}
 	if w.flow.Embedded != nil && form != AsRows && r.Value != nil {
 		text, schema, err := w.flow.Embedded.Decode(ctx, w.decoded[:0], valueOf(r))
 		if !isBare(err) {

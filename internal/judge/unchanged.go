@@ -2,10 +2,9 @@ package judge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
 	"slices"
 
 	"spillway/internal/changes"
@@ -73,52 +72,86 @@ func valuesOf(rows *json.Message) map[string]string {
 	return values
 }
 
-// traceUnchanged finds which fields come of the values that were left out, by running the steps with different stand-ins.
+// trials are what the steps make of a row with different stand-ins, by key.
+type trials struct {
+	first, second map[string]string
+	blind         map[string]string // with the unreadable one
+	alone         map[string]string // with the first, and none of the row's other fields
+}
+
+// traceUnchanged finds which fields come of the values that were left out, by running the steps with stand-ins.
 // Such a field is as it was before, unless it also depends on other values. Then it cannot be known, and the event is a letter.
 func (w *Worker) traceUnchanged(ctx context.Context, r *record.Record, got *reading) (*json.Message, *table.Shape, error) {
-	u, steps := &w.unwrapper, w.flow.Transforms
-	source, options := u.event.Row, transform.Options{Shape: u.event.Shape}
+	u := &w.unwrapper
+	source := u.event.Row
 	try := func(row *json.Message, omit ...transform.Kind) map[string]string {
 		rows, _, _ := w.apply(ctx, row, r, got, transform.Options{Omit: omit})
 		return valuesOf(rows)
 	}
-	second := try(replaced(&u.input, source, u.found, json.String, secondStandIn))
-	blind := try(replaced(&u.input, source, u.found, json.Boolean, unreadable))
+	var t trials
+	t.second = try(replaced(&u.input, source, u.found, json.String, secondStandIn))
+	t.blind = try(replaced(&u.input, source, u.found, json.Boolean, unreadable))
 	standIns := replaced(&u.input, source, u.found, json.String, firstStandIn)
 	u.pair.Reset()
-	alone := try(copyRow(&u.pair, standIns, slices.DeleteFunc(slices.Clone(standIns.Fields(standIns.Rows[0])), func(f json.Field) bool {
+	t.alone = try(copyRow(&u.pair, standIns, slices.DeleteFunc(slices.Clone(standIns.Fields(standIns.Rows[0])), func(f json.Field) bool {
 		return !isStandIn(standIns.Value(f))
 	})), transform.Filter)
-	rows, shape, err := w.apply(ctx, standIns, r, got, options)
-	if _, own := errors.AsType[*record.Failure](err); ctx.Err() != nil || err != nil && (!own || !w.namesUnchanged(transform.JQ)) {
-		return nil, nil, errors.Join(ctx.Err(), err)
-	}
-	first := valuesOf(rows)
-	needed := err != nil || w.namesUnchanged(transform.Filter) || steps.Has(transform.Flatten) && w.unchangedMayNest()
-	if !needed && rows == nil && second == nil && blind == nil && !w.namesUnchanged(transform.JQ) {
+	rows, shape, err := w.apply(ctx, standIns, r, got, transform.Options{Shape: u.event.Shape})
+	t.first = valuesOf(rows)
+
+	named := w.namesUnchanged(transform.JQ)
+	switch {
+	case ctx.Err() != nil || err != nil && !named:
+		return nil, nil, cmp.Or(ctx.Err(), err)
+	case w.decidesByUnchanged():
+	case rows == nil && t.second == nil && t.blind == nil && !named:
 		return nil, nil, nil
+	case t.areConclusive(valuesOf(source), named && w.flow.Transforms.Compares()):
+		differing := slices.DeleteFunc(slices.Clone(rows.Fields(rows.Rows[0])), func(f json.Field) bool { return t.first[rows.Key(f)] == t.second[rows.Key(f)] })
+		for _, f := range differing {
+			u.unchanged = append(u.unchanged, rows.Key(f))
+		}
+		return replaced(&u.output, rows, differing, json.Null, func(int) []byte { return null }), shape, nil
 	}
-	needed = needed || first == nil || len(first) != len(second)
-	var differing []json.Field
+	name := source.Key(u.found[0])
+	return nil, nil, record.Fail(record.StageTransform, record.TransformFailed, w.flow.ColumnNames.Of(name),
+		"the event leaves out the unchanged value of %s, which the steps need; %s", json.Show(name), sendAllValues)
+}
+
+// areConclusive reports whether each field comes of the stand-ins alone, or not of them at all. A test of the value may well give the
+// same for both strings. The unreadable stand-in shows that, unless the test compares, which any value can.
+func (t *trials) areConclusive(source map[string]string, compares bool) bool {
+	if t.first == nil || t.second == nil || len(t.first) != len(t.second) {
+		return false
+	}
+	values := map[string]bool{}
+	for _, value := range source {
+		values[value] = len(value) > len("false") // a shorter one may be there by chance
+	}
 	derived := false
-	for i := 0; !needed && i < len(first); i++ {
-		f := rows.Fields(rows.Rows[0])[i]
-		key := rows.Key(f)
-		if first[key] != second[key] {
-			differing, u.unchanged = append(differing, f), append(u.unchanged, key)
-			moved := isStandIn(rows.Value(f))
-			derived, needed = derived || !moved, second[key] == "" || !moved && alone[key] != first[key]
-			delete(blind, key)
-			delete(second, key)
+	for key, value := range t.first {
+		other, inBoth := t.second[key]
+		switch {
+		case !inBoth:
+			return false
+		case value != other && !isStandIn([]byte(value)):
+			derived = true
+			if t.alone[key] != value {
+				return false
+			}
+		case value != other, source[key] == value, values[value]: // handed on
+		case compares || t.blind[key] != value:
+			return false
 		}
 	}
-	// A test of the value may well give the same for both strings.
-	if needed || !derived && (blind == nil || !maps.Equal(blind, second)) {
-		name := source.Key(u.found[0])
-		return nil, nil, record.Fail(record.StageTransform, record.TransformFailed, w.flow.ColumnNames.Of(name),
-			"the event leaves out the unchanged value of %s, which the steps need; %s", json.Show(name), sendAllValues)
-	}
-	return replaced(&u.output, rows, differing, json.Null, func(int) []byte { return null }), shape, nil
+	return derived || t.blind != nil
+}
+
+// decidesByUnchanged reports whether a value that was left out may decide if there is a row, or which fields it has.
+func (w *Worker) decidesByUnchanged() bool {
+	steps := w.flow.Transforms
+	return w.namesUnchanged(transform.Filter) || w.namesUnchanged(transform.JQ) && steps.Mentions(transform.JQ, "select") ||
+		steps.Has(transform.Flatten) && w.unchangedMayNest()
 }
 
 func isStandIn(value []byte) bool {

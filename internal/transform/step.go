@@ -137,6 +137,13 @@ func (c *Chain) Mentions(kind Kind, field string) bool {
 	})
 }
 
+// Compares reports whether a jq step may compare values.
+func (c *Chain) Compares() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool {
+		return s.Kind == JQ && (strings.ContainsAny(s.Program, "<>") || strings.Contains(s.Program, "==") || strings.Contains(s.Program, "!=") || hasWord(s.Program, "IN"))
+	})
+}
+
 func hasWord(text, word string) bool {
 	divides := func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 	return strings.Contains(text, word) && (strings.ContainsFunc(word, divides) || slices.Contains(strings.FieldsFunc(text, divides), word))

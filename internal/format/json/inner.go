@@ -56,6 +56,19 @@ func (b *Builder) Reset() {
 	b.start = Row{}
 }
 
+// ResetTo begins a message with the first fields of another's first row. It is faster than copying each.
+func (b *Builder) ResetTo(from *Message, count int) {
+	b.Reset()
+	if count == 0 {
+		return
+	}
+	m, row := &b.message, from.Rows[0]
+	m.Multiline, m.LongNumbers = from.Multiline, from.LongNumbers
+	m.fields = append(m.fields, from.Fields(row)[:count]...)
+	m.Text = append(m.Text, from.Text[:m.fields[count-1].End]...)
+	b.start.Start = row.Start
+}
+
 // Copy adds a field of a message to the row at hand.
 func (b *Builder) Copy(from *Message, f Field) { b.Replace(from, f, f.Kind, from.Value(f)) }
 
