@@ -208,6 +208,8 @@ func (r *Run) Wait(ctx context.Context) error {
 	stopWatching()
 	if ctx.Err() == nil {
 		r.app.recordRetypes(ctx)
+	}
+	if ctx.Err() == nil && r.once {
 		err = errors.Join(err, r.app.settleViews(ctx))
 	}
 

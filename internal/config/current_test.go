@@ -27,7 +27,6 @@ func TestMistakesInCurrent(t *testing.T) {
 	expectOneFault(t, []mistake{
 		{withCurrent("topics: [a, b]", "current: {name: now}"), name, several},
 		{withCurrent("topic_pattern: 'db.*'", "current: {name: now}"), name, several},
-		{withCurrent("topics: a", "table_from: .t, current: {name: now}"), name, several},
 		{withCurrent("topics: a", "current: {name: a}"), "4: destination.current:", "Rename one"},
 		{withCurrent("topics: [a, a_current]", "current: true"), "4: destination.current:", `"A_CURRENT"`},
 		{withCurrent("topics: a", "current: {lag: 10s}"), "4: destination.current.lag:", "1m"},

@@ -2,6 +2,7 @@ package current_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -117,6 +118,45 @@ func TestStaleKeysAreThoseWithNoLaterChange(t *testing.T) {
 			if got, err := current.StaleKeys(t.Context(), p, changesTable, c.missing); got != c.want || err != nil {
 				t.Errorf("%s: got %d, %v, want %d", name, got, err, c.want)
 			}
+		}
+	})
+}
+
+func TestAValueThatWasLeftOutKeepsItsType(t *testing.T) {
+	t.Parallel()
+	values := [][2]string{
+		{"NUMBER(38,0)", "'99999999999999999999999999999999999999'"}, {"NUMBER(38,9)", "'-0.000000001'"}, {"FLOAT", "0.1"}, {"VARCHAR(3)", "'007'"},
+		{"BOOLEAN", "FALSE"}, {"BINARY", "'00FF'"}, {"DATE", "'0001-01-01'"}, {"TIME(9)", "'23:59:59.999999999'"},
+		{"TIMESTAMP_NTZ(9)", "'9999-12-31T23:59:59.999999999'"}, {"TIMESTAMP_TZ(9)", "'2026-01-02T03:04:05.000000006+05:30'"}, {"VARIANT", "'12.50'"},
+	}
+	eachStore(t, func(t *testing.T, p *place) {
+		var names, literals []string
+		for _, v := range values {
+			typ, err := table.ParseType(v[0])
+			must(t, err)
+			must(t, p.AddColumns(t.Context(), changesTable, []table.Column{{Name: v[0], Type: typ}}))
+			names, literals = append(names, table.Quote(v[0])), append(literals, v[1])
+		}
+		const place = `{"topic":"t","partition":0,"timestamp":1,"offset":%d}`
+		p.insert([]currenttest.Row{
+			{"_OP": "c", "_KEY": "[1]", table.MetadataColumn: fmt.Sprintf(place, 0)},
+			{"_OP": "u", "_KEY": "[1]", table.MetadataColumn: fmt.Sprintf(place, 1), "_UNCHANGED": strings.Join(names, ",")},
+			{"_OP": "c", "_KEY": "[2]", table.MetadataColumn: fmt.Sprintf(place, 2)},
+		})
+		for i, name := range names {
+			p.exec("UPDATE " + p.Dialect().Table(changesTable) + " SET " + name + " = " + literals[i] + " WHERE _OP = 'c'")
+		}
+		must(t, p.settle(current.Settings{}))
+		read := func(from string) (rows []string) {
+			for row, err := range p.Query(t.Context(), "SELECT "+strings.Join(names, ", ")+" FROM "+from) {
+				must(t, err)
+				rows = append(rows, fmt.Sprint(row))
+			}
+			return rows
+		}
+		got, want := read(p.Dialect().Table(viewName)), read(p.Dialect().Table(changesTable)+" WHERE _OP = 'c'")
+		if len(got) != 2 || !slices.Equal(got, want) {
+			t.Errorf("got  %q\nwant %q", got, want)
 		}
 	})
 }

@@ -129,5 +129,5 @@ func (s *Store) checkUnprotected(ctx context.Context, kind destination.ObjectKin
 		return nil
 	}
 	return fault.WithRemedy(fmt.Errorf("its definition says %s, which a new one would lack", strings.ToUpper(found)),
-		"Put policies and tags on the table of changes, or on a view of your own over this one. Then take them off this one.")
+		"Put policies and tags on a view of your own over this one, and move its readers there. Then take them off this one.")
 }
