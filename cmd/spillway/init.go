@@ -23,8 +23,9 @@ func (c *cli) initCommand() *cobra.Command {
 		Short: "Write a configuration, and the SQL for its role and grants",
 		Long: "Writes the -c file, and for Snowflake a .sql file beside it. On a terminal it asks for what\n" +
 			"the flags leave out. A required value that stays unknown becomes a ${VARIABLE}.",
-		Example: "  spillway init\n  spillway init --brokers localhost:9092 --topics orders --sqlite orders.db",
-		Args:    cobra.NoArgs,
+		Example: "  spillway init\n  spillway init --brokers localhost:9092 --topics orders --sqlite orders.db\n" +
+			`  spillway init --changes --name shop --topic-pattern 'shop\.public\.(.*)'`,
+		Args: cobra.NoArgs,
 		RunE: func(command *cobra.Command, _ []string) error {
 			if !leave.yes && term.IsTerminal(int(os.Stdin.Fd())) {
 				if err := interview(command.Context(), &a); err != nil {
@@ -38,6 +39,9 @@ func (c *cli) initCommand() *cobra.Command {
 	flags.StringVar(&a.Name, "name", "", "the pipeline's name (default: the first topic)")
 	flags.StringVar(&a.Brokers, "brokers", "", "Kafka's bootstrap servers, with commas")
 	flags.StringVar(&a.Topics, "topics", "", "the topics to read, with commas")
+	flags.StringVar(&a.TopicPattern, "topic-pattern", "", "read the topics that match this `regexp`; its last group names their tables")
+	flags.BoolVar(&a.Changes, "changes", false, "the records are Debezium's change events: keep a view of each table's current state")
+	flags.StringVar(&a.Lag, "lag", "", "like --changes, but keep a dynamic table that is at most this `duration` behind")
 	flags.BoolVar(&a.TLS, "tls", false, "connect to Kafka with TLS")
 	flags.StringVar(&a.SASL, "sasl", "", "plain, scram-sha-256, scram-sha-512, oauthbearer or aws-msk-iam")
 	flags.StringVar(&a.SASLUsername, "sasl-username", "", "the Kafka user; the password becomes a variable")
@@ -54,9 +58,10 @@ func (c *cli) initCommand() *cobra.Command {
 	flags.StringVar(&a.SQLite, "sqlite", "", "load into this SQLite `file` instead of Snowflake")
 	flags.StringVar(&a.DeadLetterTopic, "dead-letter-topic", "", "keep dead letters in this topic instead of a table")
 	flags.BoolVarP(&leave.yes, "yes", "y", false, "ask nothing, and overwrite")
-	for _, name := range []string{"account", "user", "role", "private-key-file", "database", "schema", "warehouse"} {
+	for _, name := range []string{"account", "user", "role", "private-key-file", "database", "schema", "warehouse", "lag"} {
 		command.MarkFlagsMutuallyExclusive("sqlite", name)
 	}
+	command.MarkFlagsMutuallyExclusive("topics", "topic-pattern")
 	return command
 }
 
@@ -102,7 +107,11 @@ func interview(ctx context.Context, a *setup.Answers) error {
 		}
 	}
 	ask(&a.Brokers, "Kafka brokers, such as localhost:9092 (Enter leaves any answer for later)")
-	ask(&a.Topics, "Topics, with commas")
+	if a.TopicPattern == "" {
+		ask(&a.Topics, "Topics, with commas")
+	} else {
+		ask(&a.Name, "The pipeline's name")
+	}
 	if a.SQLite == "" {
 		ask(&a.Account, "Snowflake account, such as myorg-myaccount")
 		ask(&a.User, "Snowflake user")

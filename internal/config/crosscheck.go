@@ -148,7 +148,9 @@ func (l *loader) checkTableRoute(c *Config, route *TableRoute) {
 			tables = append(tables, destination.TableFor(topic))
 		}
 	}
-	if slices.ContainsFunc(destination.Tables, func(rule TableRule) bool { return rule.Table == route.Name }) {
+	if slices.ContainsFunc(destination.Tables, func(rule TableRule) bool {
+		return rule.Table == route.Name || slices.ContainsFunc(c.Kafka.Topics, func(topic string) bool { return rule.Template && rule.tableFor(topic) == route.Name })
+	}) {
 		origin, tables = "destination.tables", []string{route.Name}
 	}
 	// SQLite ignores the case of a name even in quotes.

@@ -27,6 +27,9 @@ func convertConnector(settings map[string]string) (*draft, error) {
 	c := &connector{settings: settings, read: map[string]bool{},
 		draft: newDraft("A Spillway pipeline, imported from a Snowflake Kafka connector.", connectorCutover...)}
 	class := c.get("connector.class")
+	if strings.HasPrefix(class, "io.debezium.connector.") && !strings.Contains(class, "Sink") {
+		return nil, errDebeziumSource
+	}
 	if !strings.Contains(class, "Snowflake") && (class != "" || !c.hasAny("snowflake.")) || strings.Contains(class, "Source") {
 		return nil, errOtherKind
 	}

@@ -12,13 +12,15 @@ func shortClass(class string) string { return class[strings.LastIndexByte(class,
 func (c *connector) format() {
 	const prefix = "value.converter."
 	converter := shortClass(c.get("value.converter", "input.data.format"))
-	wrapped := c.flag(prefix+"schemas.enable", true)
+	wrapped, changeEvents := c.flag(prefix+"schemas.enable", true), c.unwrapper() >= 0
 	c.set("format.type", config.FormatJSON)
 	switch converter {
 	case "JsonConverter":
 		if wrapped {
-			c.set("format.type", config.FormatConnect)
 			c.noteLogicalTypes()
+		}
+		if wrapped && !changeEvents { // those are read with a schema and without
+			c.set("format.type", config.FormatConnect)
 		}
 	case "SnowflakeJsonConverter", "JSON":
 	case "JsonSchemaConverter", "JSON_SR":
@@ -37,6 +39,11 @@ func (c *connector) format() {
 		c.schemaRegistry(prefix)
 	default:
 		c.note("value.converter: it is the worker's, or has no counterpart, so messages are read as JSON objects. Test some with `spillway try`.")
+	}
+	if changeEvents {
+		c.changeKeys()
+		c.get("behavior.on.null.values") // the note on deletes covers it
+		return
 	}
 	if key := shortClass(c.get("key.converter")); key != "" && key != "StringConverter" {
 		c.note("key.converter: RECORD_METADATA has keys as text, or in base64 if they are binary. To decode them, set format.key.")

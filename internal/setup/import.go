@@ -15,8 +15,9 @@ import (
 )
 
 var (
-	errOtherKind = errors.New("it has neither a Snowflake connector's settings nor a flow")
-	errYAML      = errors.New("it is YAML, such as Strimzi's KafkaConnector. Import what Connect's REST API gives for it: curl -s http://HOST:8083/connectors/NAME > connector.json")
+	errOtherKind      = errors.New("it has neither a Snowflake connector's settings nor a flow")
+	errDebeziumSource = errors.New("it is Debezium's connector, which fills the topics and has to keep running. To load them, run `spillway init --changes`")
+	errYAML           = errors.New("it is YAML, such as Strimzi's KafkaConnector. Import what Connect's REST API gives for it: curl -s http://HOST:8083/connectors/NAME > connector.json")
 )
 
 // yamlResource finds YAML, which would load as properties, but with its quotes kept and its nesting lost.

@@ -18,6 +18,11 @@ type Answers struct {
 	Account, User, Role, PrivateKeyFile string
 	Database, Schema, Warehouse, Table  string
 	SQLite, DeadLetterTopic             string
+	// TopicPattern stands in for Topics. Its last group, if it has one, names each topic's table.
+	TopicPattern string
+	// Changes asks for change capture, and so does Lag, which is that of a dynamic table.
+	Changes bool
+	Lag     string
 }
 
 // DefaultRole is the role that Init creates unless it is told another.
@@ -34,7 +39,7 @@ func Init(a Answers) (*Result, error) {
 	if topics := split(a.Topics); a.Name == "" && len(topics) > 0 {
 		a.Name = topics[0]
 	}
-	a.Role = cmp.Or(a.Role, DefaultRole)
+	a.Role, a.Changes = cmp.Or(a.Role, DefaultRole), a.Changes || a.Lag != ""
 	d.require("name", a.Name)
 	a.source(d)
 	a.format(d)
@@ -52,7 +57,11 @@ func Init(a Answers) (*Result, error) {
 
 func (a Answers) source(d *draft) {
 	d.requireList("kafka.brokers", a.Brokers)
-	d.requireList("kafka.topics", a.Topics)
+	if a.TopicPattern != "" {
+		d.topicPattern(a.TopicPattern, a.DeadLetterTopic)
+	} else {
+		d.requireList("kafka.topics", a.Topics)
+	}
 	d.set("kafka.start", "earliest")
 	if a.TLS {
 		d.enable("kafka.tls")
@@ -68,12 +77,31 @@ func (a Answers) format(d *draft) {
 	if a.Registry != "" || format == config.FormatAvro || format == config.FormatProtobuf {
 		d.registry(a.Registry, false)
 	}
+	if !a.Changes {
+		return
+	}
+	d.set("format.changes", debezium)
+	if format == config.FormatJSON {
+		d.note("On Debezium's connector, keep value.converter.schemas.enable=true, which gives the columns their types, " +
+			"and set value.converter.replace.null.with.default=false, or a null arrives as its column's default.")
+	}
+	d.note("Debezium leaves out TRUNCATE unless its connector has skipped.operations=none.")
 }
 
 func (a Answers) destination(d *draft) {
 	d.set("destination.table", a.Table)
-	d.set("destination.column_names", string(table.SnakeNames))
-	d.enable("destination.infer_times")
+	if pattern := wholeMatch(a.TopicPattern); a.Table == "" && pattern != nil && pattern.NumSubexp() > 0 {
+		d.tableRule(a.TopicPattern, fmt.Sprint("$", min(pattern.NumSubexp(), 9)))
+	}
+	switch {
+	case a.Lag != "":
+		d.set("destination.current.lag", a.Lag)
+	case a.Changes:
+		d.enable("destination.current")
+	default: // a source table's columns have their names and types already
+		d.set("destination.column_names", string(table.SnakeNames))
+		d.enable("destination.infer_times")
+	}
 	if a.SQLite != "" {
 		d.set("destination.sqlite.path", a.SQLite)
 		return
@@ -85,7 +113,11 @@ func (a Answers) destination(d *draft) {
 	d.require(section+"private_key_file", a.PrivateKeyFile)
 	d.require(section+"database", a.Database)
 	d.require(section+"schema", a.Schema)
-	d.warehouse(a.Warehouse)
+	if a.Lag != "" {
+		d.require(section+"warehouse", a.Warehouse) // which refreshes the dynamic table
+	} else {
+		d.warehouse(a.Warehouse)
+	}
 }
 
 const setupSQL = `-- The role, user and grants of a Spillway pipeline. Fill in what is between < and >,
@@ -96,7 +128,7 @@ CREATE ROLE IF NOT EXISTS {role};
 GRANT USAGE ON DATABASE {database} TO ROLE {role};
 GRANT USAGE, CREATE TABLE ON SCHEMA {database}.{schema} TO ROLE {role};
 {warehouse}
-
+{current}
 -- To make a key pair, and to print its public half:
 --   (umask 077; openssl genpkey -algorithm RSA -pkeyopt rsa_keygen_bits:2048 -out key.p8)
 --   openssl pkey -in key.p8 -pubout | grep -v -e ----- | tr -d '\n'
@@ -109,14 +141,32 @@ GRANT ROLE {role} TO USER {user};
 -- grant SELECT on it, as the role cannot see it otherwise. ` + "`spillway check`" + ` then gives the other grants.
 `
 
+const viewSQL = `
+-- Spillway keeps a view of each table's current state. Its readers need SELECT on the view alone, and keep that as it changes.
+GRANT CREATE VIEW ON SCHEMA {database}.{schema} TO ROLE {role};
+`
+
+const dynamicTableSQL = `
+-- Spillway keeps a dynamic table of each table's current state, which the warehouse refreshes with this role's rights.
+GRANT CREATE DYNAMIC TABLE ON SCHEMA {database}.{schema} TO ROLE {role};
+-- That takes change tracking, and so a DATA_RETENTION_TIME_IN_DAYS above 0. Snowflake turns it on for the tables
+-- that the role owns. For any other, have its owner run: ALTER TABLE ... SET CHANGE_TRACKING = TRUE;
+`
+
 func (a Answers) sql() string {
+	current := ""
+	if a.Lag != "" {
+		current = dynamicTableSQL
+	} else if a.Changes {
+		current = viewSQL
+	}
 	role := sqlName(a.Role, "role")
 	warehouse := fmt.Sprintf("GRANT USAGE ON WAREHOUSE %s TO ROLE %s;", sqlName(a.Warehouse, "warehouse"), role)
-	if a.Warehouse == "" {
+	if a.Warehouse == "" && a.Lag == "" {
 		warehouse = "-- To read dead letters, and for columns to be retyped when numbers outgrow them,\n-- set destination.snowflake.warehouse and run:\n-- " + warehouse
 	}
 	return strings.NewReplacer("{role}", role, "{user}", sqlName(a.User, "user"), "{warehouse}", warehouse,
-		"{database}", sqlName(a.Database, "database"), "{schema}", sqlName(a.Schema, "schema")).Replace(setupSQL)
+		"{database}", sqlName(a.Database, "database"), "{schema}", sqlName(a.Schema, "schema")).Replace(strings.Replace(setupSQL, "{current}", current, 1))
 }
 
 // sqlName quotes the name that the configuration would use.

@@ -146,6 +146,9 @@ func (f *flow) format(reader *component) {
 	}
 	if field := reader.get("Starting Field Name"); known(field) {
 		f.jqStep(member(field))
+		if field == "after" {
+			f.note("transforms: the reader starts at after, as for Debezium's events, and so loads no delete. To keep deletes, replace that step with format.changes: debezium.")
+		}
 	} else {
 		f.note("transforms: the reader starts at a field that the export does not name. Add a jq step that picks it.")
 	}
@@ -257,6 +260,7 @@ func (f *flow) leftovers() {
 		switch {
 		case p == f.consumer || p == f.sink || p == f.route:
 		case p.is("LogAttribute", "LogMessage"):
+		case f.unwrap(p):
 		case f.failurePath[p.ID] && p.is("ExtractText", "UpdateAttribute", "AttributesToJSON", "JoltTransform"): // the letter's envelope
 		case p.is("ConsumeKafka", "SnowpipeStreaming", "PublishKafka"):
 			f.note("Processor %q (%s): NOT carried over. A pipeline has one source, one destination and one route for dead letters.", p.Name, shortClass(p.Type))

@@ -12,15 +12,26 @@ import (
 type smt struct {
 	*connector
 	prefix string
+	// seesEnvelope is set if it comes before the transform that unwraps change events.
+	seesEnvelope bool
 }
 
 func (d *draft) jqStep(text string) { d.add("transforms", "jq: "+literal(text)) }
 
 func (c *connector) transforms() {
-	for _, alias := range split(c.get("transforms")) {
-		if alias == withheld {
+	unwrapper := c.unwrapper()
+	for i, alias := range split(c.get("transforms")) {
+		s := smt{connector: c, prefix: "transforms." + alias + ".", seesEnvelope: i < unwrapper}
+		switch {
+		case alias == withheld:
 			c.note("transforms: the list is kept elsewhere, so none was carried over.")
-		} else if !(smt{c, "transforms." + alias + "."}).convert() {
+		case i == unwrapper:
+			s.unwrap(s.option("type"))
+		case s.convert():
+		case s.seesEnvelope:
+			c.note("transforms.%s: NOT carried over, so rows, or the choice of table, will differ. It saw the whole event, and a step sees only the row. "+
+				"Write it for that under transforms, and test it with `spillway try`.", alias)
+		default:
 			c.note("transforms.%s: NOT carried over, so rows, or the choice of table, will differ. Write it under transforms, and test it with `spillway try`.", alias)
 		}
 	}
@@ -52,9 +63,16 @@ func (s smt) convert() bool {
 	if version := s.option("field.syntax.version"); strings.EqualFold(version, "V2") {
 		return false
 	}
+	if s.seesEnvelope && class != "TombstoneHandler" {
+		return false
+	}
 	switch class {
 	case "TombstoneHandler":
-		s.set("format.tombstones", "skip")
+		if s.unwrapper() >= 0 {
+			s.note("%s: not needed, as a tombstone is a delete.", strings.TrimSuffix(s.prefix, "."))
+		} else {
+			s.set("format.tombstones", "skip")
+		}
 	case "ReplaceField$Value":
 		s.replaceField()
 	case "InsertField$Value":

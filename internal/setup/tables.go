@@ -9,6 +9,7 @@ import (
 
 	"spillway/internal/config"
 	"spillway/internal/judge"
+	"spillway/internal/table"
 )
 
 // A rule is one pair of a topic-to-table map.
@@ -73,6 +74,9 @@ func (d *draft) tables(m tableMap, topics string) {
 		}
 		if !strings.HasPrefix(r.table, `"`) {
 			m.rules[i].table = strings.ToUpper(r.table)
+			if !m.substitutes && groupReference.MatchString(r.table) {
+				m.rules[i].table = table.Quote(m.rules[i].table) // or $1 would stand for a group
+			}
 		}
 		if strings.Contains(r.table, ".") {
 			d.note("destination.tables: table %d of the map has a dot, which is taken as part of its name. A pipeline loads into one schema.", i+1)
@@ -99,8 +103,11 @@ func (d *draft) tablePatterns(m tableMap) {
 	for _, r := range m.rules {
 		switch {
 		case wholeMatch(r.topic) == nil:
+		case m.substitutes && groupReference.MatchString(r.table) && (strings.HasPrefix(r.table, `"`) || strings.Contains(r.table, "$0")):
+			d.note("destination.tables: a table's name cannot use $0, or a pattern's groups if it is in quotes. Add a line for each such topic.")
 		case m.substitutes && groupReference.MatchString(r.table):
-			d.note("destination.tables: a table's name cannot use a pattern's groups. Add a line for each such topic.")
+			d.note("destination.tables: a name that uses a pattern's groups is upper-cased, and each character but A-Z, 0-9 and $ becomes _. Add a line above it for each topic whose old table is spelled otherwise.")
+			patterns = append(patterns, r)
 		case m.namesFirst && topicName.MatchString(r.topic):
 			d.tableRule(r.topic, r.table)
 		default:
@@ -117,8 +124,8 @@ func (d *draft) tablePatterns(m tableMap) {
 	}
 }
 
-func (d *draft) tableRule(pattern, table string) {
-	d.add("destination.tables", scalar(pattern)+": "+literal(table))
+func (d *draft) tableRule(pattern, name string) {
+	d.add("destination.tables", scalar(pattern)+": "+literal(name))
 }
 
 var (
