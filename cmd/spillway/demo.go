@@ -23,17 +23,13 @@ import (
 
 func (c *cli) demoCommand() *cobra.Command {
 	var input, dir string
-	var stayUp bool
+	var stayUp, changes bool
 	command := &cobra.Command{
 		Use:   "demo",
 		Short: "Run a whole pipeline on sample orders, with nothing installed",
 		Args:  cobra.NoArgs,
 		RunE: func(command *cobra.Command, args []string) error {
-			messages, err := readMessages(input)
-			if err != nil {
-				return err
-			}
-			stage, err := demo.SetUp(command.Context(), dir, messages)
+			stage, err := setUpDemo(command.Context(), dir, input, changes)
 			if err != nil {
 				return err
 			}
@@ -44,7 +40,11 @@ func (c *cli) demoCommand() *cobra.Command {
 			}
 			var counts pipeline.Counts
 			err = c.withApp(app.ReadWrite, func(ctx context.Context, a *app.App, _ []string) (err error) {
-				counts, err = c.playDemo(ctx, a, dir)
+				if changes {
+					counts, err = c.playChanges(ctx, a, dir, stayUp)
+				} else {
+					counts, err = c.playDemo(ctx, a, dir)
+				}
 				return err
 			})(command, args)
 			switch {
@@ -54,7 +54,7 @@ func (c *cli) demoCommand() *cobra.Command {
 				return c.withApp(app.ReadWrite, func(ctx context.Context, a *app.App, _ []string) error {
 					return serveDemo(ctx, a, stage, counts)
 				})(command, args)
-			case counts.DeadLettered+counts.Parked > 0:
+			case !changes && counts.DeadLettered+counts.Parked > 0:
 				fmt.Printf("\nOr do all of that in a browser: %s %s\n", invocation(), shellWords([]string{"console", "-c", c.configPath}))
 			}
 			return nil
@@ -63,7 +63,20 @@ func (c *cli) demoCommand() *cobra.Command {
 	command.Flags().StringVar(&input, "input", "", "use the lines of this `file` as the messages")
 	command.Flags().StringVar(&dir, "dir", "spillway-demo", "where to keep the demo's files")
 	command.Flags().BoolVar(&stayUp, "serve", false, "stay up, with the broker, the pipeline and its console on loopback")
+	command.Flags().BoolVar(&changes, "changes", false, "show change capture: from Debezium's events to a table's current state")
+	command.MarkFlagsMutuallyExclusive("changes", "input")
 	return command
+}
+
+func setUpDemo(ctx context.Context, dir, input string, changes bool) (*demo.Stage, error) {
+	if changes {
+		return demo.SetUpChanges(ctx, dir)
+	}
+	messages, err := readMessages(input)
+	if err != nil {
+		return nil, err
+	}
+	return demo.SetUp(ctx, dir, messages)
 }
 
 // readMessages returns nil if there is no file.
@@ -86,15 +99,22 @@ func readMessages(path string) ([][]byte, error) {
 	return messages, nil
 }
 
-func (c *cli) playDemo(ctx context.Context, a *app.App, dir string) (pipeline.Counts, error) {
+// runToEnd loads what the topic holds.
+func runToEnd(ctx context.Context, a *app.App) (pipeline.Progress, error) {
 	run, err := a.Start(ctx, true)
-	if err == nil {
-		err = run.Wait(ctx)
+	if err != nil {
+		return pipeline.Progress{}, err
 	}
+	err = run.Wait(ctx)
+	return run.Progress(), err
+}
+
+func (c *cli) playDemo(ctx context.Context, a *app.App, dir string) (pipeline.Counts, error) {
+	progress, err := runToEnd(ctx, a)
 	if err != nil {
 		return pipeline.Counts{}, err
 	}
-	progress, database := run.Progress(), filepath.Join(dir, demo.Database)
+	database := filepath.Join(dir, demo.Database)
 	counts := progress.Counts
 	fmt.Printf("Spillway read %s from topic %s of an embedded Kafka broker.\n\n", plural(counts.Read, "record"), demo.Topic)
 	fmt.Printf("%7d  loaded into table ORDERS of %s\n", counts.Loaded, database)
@@ -157,6 +177,6 @@ func serveDemo(ctx context.Context, a *app.App, stage *demo.Stage, earlier pipel
 	}
 	defer server.Close()
 	fmt.Printf("\nThe pipeline is running. Its console is at %s\nProduce to topic %s at %s. Ctrl-C stops it.\n",
-		server.URL, demo.Topic, stage.Broker)
+		server.URL, stage.Topic, stage.Broker)
 	return run.Wait(ctx)
 }

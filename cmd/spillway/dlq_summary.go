@@ -21,6 +21,7 @@ import (
 type summaryReport struct {
 	Total  int64           `json:"total"`
 	Groups []app.Diagnosis `json:"groups"`
+	*app.Staleness
 }
 
 func (c *cli) summaryCommand() *cobra.Command {
@@ -44,6 +45,10 @@ func (c *cli) summaryCommand() *cobra.Command {
 			for _, cause := range causes {
 				printCause(cause, slices.Concat(replayArgs(cause), noColumnArgs(cause, causes), ownArgs(q.own), c.sameQueue(command, queueToName(cause, l, q.from))))
 			}
+		}
+		report.Staleness = l.StaleKeys(ctx, q.filter)
+		if report.Staleness != nil && len(causes) > 0 && !c.json {
+			fmt.Printf("\n%s\n", terminal.Escape(report.Staleness.String()))
 		}
 		c.noteEarlierRoutes(command, l, &q, func(flags string) string { return "run `" + invocation() + " dlq summary " + flags + "`." })
 		if c.json {

@@ -153,14 +153,18 @@ func (l *Letters) Diagnose(ctx context.Context, filter deadletter.Filter) ([]Dia
 // NoteElsewhere warns of letters that are parked on other machines, and so out
 // of this command's reach. It says nothing if the source does not answer soon.
 func (l *Letters) NoteElsewhere(ctx context.Context) {
+	for host, letters := range l.parkedElsewhere(ctx) {
+		l.Logger.Warn("letters that are parked on another machine are not included", "host", host, "known", letters,
+			"remedy", "Run `spillway parking drain` there.")
+	}
+}
+
+func (l *Letters) parkedElsewhere(ctx context.Context) map[string]int {
 	if l.Lot == nil {
-		return
+		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	statuses, _ := l.app.Partitions(ctx, Everything)
-	for host, letters := range l.app.ParkedElsewhere(statuses) {
-		l.Logger.Warn("letters that are parked on another machine are not included", "host", host, "known", letters,
-			"remedy", "Run `spillway parking drain` there.")
-	}
+	return l.app.ParkedElsewhere(statuses)
 }

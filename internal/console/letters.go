@@ -77,6 +77,8 @@ type causeList struct {
 	Causes  []app.Diagnosis `json:"causes"`
 	More    int             `json:"more"` // causes that are left out
 	Warning string          `json:"warning,omitzero"`
+	Stale   string          `json:"stale,omitzero"` // a sentence on Staleness
+	*app.Staleness
 }
 
 func (s *Server) causes(ctx context.Context, which selection) (list causeList, err error) {
@@ -90,6 +92,10 @@ func (s *Server) causes(ctx context.Context, which selection) (list causeList, e
 		list.Causes = causes[:len(causes)-list.More]
 		for _, c := range causes {
 			list.Total += c.Count
+		}
+		list.Staleness = l.StaleKeys(ctx, filter)
+		if list.Staleness != nil && len(causes) > 0 {
+			list.Stale = list.Staleness.String()
 		}
 		return nil
 	})

@@ -102,18 +102,13 @@ func (s Settings) Look(ctx context.Context, store destination.Store, changesTabl
 	case err != nil:
 		return f, err
 	}
-	f.Found, err = store.FindObject(ctx, f.Want.Name)
-	name, kind := store.Dialect().Table(f.Want.Name), strings.ToLower(string(f.Found.Kind))
-	const remedy = "Rename or drop it, or set destination.current.name."
+	f.Found, err = s.Occupant(ctx, store, changesTable)
+	name := store.Dialect().Table(f.Want.Name)
 	switch {
 	case err != nil:
 		return f, err
 	case f.Found.Kind == destination.NoObject:
 		f.State = Missing
-	case f.Found.Kind == destination.PlainTable, !strings.HasPrefix(f.Found.Comment, commentStart):
-		return f, fault.WithRemedy(fmt.Errorf("%s is a %s that Spillway did not make as a current state, or whose comment was changed", name, kind), remedy)
-	case !strings.HasPrefix(f.Found.Comment, commentFor(changesTable)):
-		return f, fault.WithRemedy(fmt.Errorf("%s is the current state of another table", name), remedy)
 	case f.Found.Comment != f.Want.Comment:
 		f.State = Outdated
 	case f.Found.Suspended:
@@ -123,4 +118,19 @@ func (s Settings) Look(ctx context.Context, store destination.Store, changesTabl
 		f.State = InStep
 	}
 	return f, nil
+}
+
+// Occupant says what has the name of a table's current state, which need not be due yet. It is an error if Spillway may not replace that.
+func (s Settings) Occupant(ctx context.Context, store destination.Store, changesTable string) (destination.Object, error) {
+	found, err := store.FindObject(ctx, s.NameFor(changesTable))
+	name, kind := store.Dialect().Table(s.NameFor(changesTable)), strings.ToLower(string(found.Kind))
+	const remedy = "Rename or drop it, or set destination.current.name."
+	switch {
+	case err != nil, found.Kind == destination.NoObject:
+	case found.Kind == destination.PlainTable, !strings.HasPrefix(found.Comment, commentStart):
+		err = fault.WithRemedy(fmt.Errorf("%s is a %s that Spillway did not make as a current state, or whose comment was changed", name, kind), remedy)
+	case !strings.HasPrefix(found.Comment, commentFor(changesTable)):
+		err = fault.WithRemedy(fmt.Errorf("%s is the current state of another table", name), remedy)
+	}
+	return found, err
 }

@@ -238,7 +238,7 @@ func (s *session) showFilter() func(tableName) bool {
 
 func (s *session) showTables() action {
 	shown := s.showFilter()
-	result := textResult("created_on", "name", "database_name", "schema_name", "kind", "enable_schema_evolution", "error_logging", "is_iceberg", "rows", "comment", "is_dynamic")
+	result := textResult("created_on", "name", "database_name", "schema_name", "kind", "enable_schema_evolution", "error_logging", "is_iceberg", "rows", "comment", "is_dynamic", "change_tracking")
 	quirks := s.emulator.opts.Quirks
 	byName := func(a, b *table) int { return cmp.Compare(a.Name.id(), b.Name.id()) }
 	for _, t := range slices.SortedFunc(maps.Values(s.emulator.store.tables), byName) {
@@ -250,12 +250,12 @@ func (s *session) showTables() action {
 			}
 			createdOn := choose(quirks.TextCreatedOn, created.In(time.FixedZone("", -7*60*60)).Format("2006-01-02 15:04:05.000 -0700"), epochSeconds(created))
 			result.add(createdOn, n.Table, n.Database, n.Schema, "TABLE",
-				choose(t.SchemaEvolution, "Y", "N"), choose(t.ErrorLogging, "ON", "OFF"), choose(t.IcebergVersion > 0, "Y", "N"), rows, t.Comment, "N")
+				choose(t.SchemaEvolution, "Y", "N"), choose(t.ErrorLogging, "ON", "OFF"), choose(t.IcebergVersion > 0, "Y", "N"), rows, t.Comment, "N", choose(t.ChangeTracking, "ON", "OFF"))
 		}
 	}
 	for _, v := range s.emulator.store.viewsOf(dynamicTable) {
 		if n := v.Name; shown(n) {
-			result.add(nil, n.Table, n.Database, n.Schema, "TABLE", "N", "OFF", "N", nil, v.Comment, "Y")
+			result.add(nil, n.Table, n.Database, n.Schema, "TABLE", "N", "OFF", "N", nil, v.Comment, "Y", "ON")
 		}
 	}
 	return result.action

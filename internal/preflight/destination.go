@@ -26,6 +26,9 @@ func (c *checker) checkDestination(ctx context.Context, l *list) {
 	if c.Config.Destination.TableFrom != "" {
 		l.ok("destination.table", "table_from picks the tables, so only the %s in the sample can be checked", count(len(names), "table"))
 	}
+	if c.Config.Destination.Current != nil {
+		c.checkCurrent(ctx, l, names)
+	}
 	lists := make([]list, len(names))
 	each(len(names), func(i int) { c.checkTable(ctx, &lists[i], names[i]) })
 	for i := range lists {
@@ -55,13 +58,16 @@ func (c *checker) tableNames() []string {
 	d, names := &c.Config.Destination, slices.Collect(maps.Keys(c.sampled().columns))
 	if d.TableFrom == "" {
 		topics, _ := c.topics()
+		all := slices.Clone(c.Config.Kafka.Topics)
 		for _, t := range topics {
-			names = append(names, d.TableFor(t.name))
+			all = append(all, t.name)
 		}
-		for _, topic := range c.Config.Kafka.Topics {
-			names = append(names, d.TableFor(topic))
+		for _, topic := range all {
+			if !c.sampled().bookkeeping[topic] {
+				names = append(names, d.TableFor(topic))
+			}
 		}
-		if len(names) == 0 && d.Table != "" {
+		if len(all) == 0 && d.Table != "" {
 			names = append(names, d.Table)
 		}
 	}
@@ -76,6 +82,13 @@ func (c *checker) checkTable(ctx context.Context, l *list, name string) {
 	if err != nil && !missing {
 		l.fail(Error, "destination.table", err, tryAgain)
 		return
+	}
+	if route := c.Config.DeadLetters.Table; route != nil && route.Snowflake == nil && route.Name == name {
+		l.add(Error, "destination.table", "a topic's rows would go to "+name+", which is the dead letter table", "Give that topic another table in destination.tables, or leave it out with kafka.topic_exclude.")
+		return
+	}
+	if d.Current != nil {
+		defer c.checkCurrentOf(ctx, l, name, !missing)
 	}
 	if schema.Retyping() {
 		cause, remedy := fault.Explain(retype.Unfinished(name, schema))

@@ -21,15 +21,20 @@ const (
 	sampleBytes      = 4 << 20
 )
 
+// longestName bounds a field's name in a finding.
+const longestName = 64
+
 // A sample is what would become of the latest records.
 type sample struct {
 	list
 	// columns has each table that would get rows, as it would be afterwards.
 	columns map[string][]table.Column
+	// bookkeeping has the topics of Debezium's whose records change no row.
+	bookkeeping map[string]bool
 }
 
 func (c *checker) takeSample(ctx context.Context) *sample {
-	s := &sample{columns: map[string][]table.Column{}}
+	s := &sample{columns: map[string][]table.Column{}, bookkeeping: map[string]bool{}}
 	topics, _ := c.topics()
 	topics = slices.DeleteFunc(slices.Clone(topics), func(t sourceTopic) bool { return !t.readable() })
 	if len(topics) == 0 || c.registryIsDown() {
@@ -46,11 +51,13 @@ func (c *checker) takeSample(ctx context.Context) *sample {
 		s.add(Warning, "sample.records", "the destination cannot be reached, so records are judged as for a new table", "Mend the connection to the destination first.")
 	}
 	j, catalog := c.NewJudge(store)
-	lists, tables := make([]list, len(topics)), make([][]string, len(topics))
-	each(len(topics), func(i int) { tables[i] = c.sampleTopic(ctx, &lists[i], j, topics[i]) })
+	lists, tables, events := make([]list, len(topics)), make([][]string, len(topics)), make([]*eventSample, len(topics))
+	each(len(topics), func(i int) { tables[i], events[i] = c.sampleTopic(ctx, &lists[i], j, topics[i]) })
 	for i := range lists {
 		s.extend(lists[i].all()...)
+		s.bookkeeping[topics[i].name] = events[i] != nil && events[i].onlyBookkeeping()
 	}
+	c.reportEvents(&s.list, slices.DeleteFunc(events, func(e *eventSample) bool { return e == nil }))
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(slices.Concat(tables...)))) {
 		s.columns[name] = nil
 		if schema, err := catalog.Ensure(ctx, name); err == nil { // or else the table's own check says why not
@@ -60,8 +67,9 @@ func (c *checker) takeSample(ctx context.Context) *sample {
 	return s
 }
 
-// sampleTopic returns the tables that would get rows. It leaves out failures' messages, which may quote a record.
-func (c *checker) sampleTopic(ctx context.Context, l *list, j *judge.Judge, t sourceTopic) []string {
+// sampleTopic returns the tables that would get rows, and under format.changes what the events show.
+// It leaves out failures' messages, which may quote a record.
+func (c *checker) sampleTopic(ctx context.Context, l *list, j *judge.Judge, t sourceTopic) (_ []string, events *eventSample) {
 	records, err := c.latest(ctx, t)
 	outcomes, causes, tables := map[judge.Outcome]int{}, map[string]int{}, map[string]bool{}
 	if err == nil {
@@ -71,21 +79,24 @@ func (c *checker) sampleTopic(ctx context.Context, l *list, j *judge.Judge, t so
 			case judge.Row:
 				tables[v.Table] = true
 			case judge.DeadLetter:
-				causes[deadletter.CauseName(v.Failure.Code, record.Shorten(v.Failure.Column, 64))]++
+				causes[deadletter.CauseName(v.Failure.Code, record.Shorten(v.Failure.Column, longestName))]++
 			}
 			return nil
 		})
 	}
+	if err == nil && j.Flow(t.name).Changes != nil {
+		events, err = sampleEvents(ctx, j, t.name, records)
+	}
 	switch {
 	case err != nil && ctx.Err() != nil:
 		l.add(Warning, "sample.records", "there was no time left to sample topic "+t.name, tryAgain)
-		return nil
+		return nil, nil
 	case err != nil:
 		l.fail(Error, "sample.records", wrap("cannot judge the latest records of "+t.name+": ", err), tryAgain)
-		return nil
+		return nil, nil
 	case len(records) == 0:
 		l.ok("sample.records", "topic %s has no recent records to sample", t.name)
-		return nil
+		return nil, nil
 	}
 	summary := fmt.Sprintf("of the latest %s of %s, %d would load, %d be skipped and %d be dead-lettered",
 		count(len(records), "record"), t.name, outcomes[judge.Row], outcomes[judge.Skipped], outcomes[judge.DeadLetter])
@@ -95,11 +106,21 @@ func (c *checker) sampleTopic(ctx context.Context, l *list, j *judge.Judge, t so
 		l.add(Warning, "sample.records", summary+": "+some(byFrequency(causes)),
 			"`spillway try` shows the fault in such a record. Mend the producer, or adjust format, transforms or the table.")
 	}
-	if j.Flow(t.name).Format == nil && slices.ContainsFunc(records, func(r record.Record) bool { return connect.IsEnvelope(r.Value) }) {
-		l.add(Warning, "sample.format", "records of "+t.name+" look like Kafka Connect's JSON, with a schema and a payload, so their decimals would load as base64 and their dates as numbers",
+	if events == nil {
+		suggestFormat(ctx, l, j, t.name, records)
+	}
+	return slices.Collect(maps.Keys(tables)), events
+}
+
+func suggestFormat(ctx context.Context, l *list, j *judge.Judge, topic string, records []record.Record) {
+	switch {
+	case looksLikeDebezium(ctx, j, records):
+		l.add(Warning, "sample.format", "records of "+topic+" look like Debezium's change events, and would load as they are, with nothing to say which rows the source has now",
+			"To load the source's columns, set format.changes: debezium. For a view that equals the source table, add destination.current: true.")
+	case j.Flow(topic).Format == nil && slices.ContainsFunc(records, func(r record.Record) bool { return connect.IsEnvelope(r.Value) }):
+		l.add(Warning, "sample.format", "records of "+topic+" look like Kafka Connect's JSON, with a schema and a payload, so their decimals would load as base64 and their dates as numbers",
 			"To load the payload with the schema's types, set format.type: connect.")
 	}
-	return slices.Collect(maps.Keys(tables))
 }
 
 func byFrequency(counts map[string]int) []string {

@@ -46,8 +46,8 @@ func (s smt) unwrap(class string) {
 		s.noteOn("add.headers", "NOT carried over. A row's metadata has only the headers that its record has in Kafka.")
 	}
 	if field := s.option("route.by.field"); field != "" {
-		s.noteOn("route.by.field", "NOT carried over, so rows go to their topic's table. To choose by that field, set destination.table_from, "+
-			"and compare the tables that `spillway try` names with the old ones.")
+		s.noteOn("route.by.field", "NOT carried over, so rows go to their topic's table: a tombstone has no field to choose by. "+
+			"Split the table with views, or have Debezium's connector write a topic for each value.")
 	}
 	if s.option("drop.fields.header.name", "drop.fields.from.key", "drop.fields.keep.schema.compatible") != "" {
 		s.noteOn("drop.fields.header.name", "NOT carried over, so the fields that the header names are loaded. To keep a field out, add the step remove.")
@@ -58,6 +58,16 @@ func (s smt) unwrap(class string) {
 	s.note("destination.current: not set, as the old rows do not say which change they were. For a view that equals the source table, " +
 		"run a second pipeline with its own name, group and table, kafka.start: earliest and destination.current: true. " +
 		"If the topic no longer has every row, have Debezium take a new snapshot.")
+}
+
+// spreadContent gives each field a column, as change events need, where the old pipeline had one for the whole document.
+func (d *draft) spreadContent() {
+	content := d.at("destination.content_column")
+	if content.yaml != "" && d.at("format.changes").yaml != "" {
+		content.yaml = ""
+		d.note("destination.content_column: change events need a column for each field, so new rows get those, and RECORD_CONTENT is NULL in them. " +
+			"Change the queries that read it before the cutover, or give the pipeline a new table.")
+	}
 }
 
 func changeColumns() string {
@@ -156,6 +166,8 @@ func (c *connector) changeKeys() {
 	}[shortClass(c.get("key.converter"))]
 	c.get(prefix + "schemas.enable") // JSON is read with a schema and without
 	switch values := c.at("format.type").yaml; {
+	case values == config.FormatAvro && c.at("format.registry").empty() && c.at("format.glue").empty():
+		c.set("format.key", config.FormatText) // without a registry, keys have no schema
 	case encoding == "":
 		c.note("key.converter: keys tell the source's rows apart, and are decoded like the values. If Debezium writes them in another way, set format.key.")
 	case encoding == values:

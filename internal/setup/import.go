@@ -30,6 +30,7 @@ func Import(data []byte) (*Result, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w. Expected a Snowflake Kafka connector's configuration, as JSON or Java properties, or an Openflow flow definition in JSON", err)
 	}
+	d.spreadContent()
 	if err := d.mend(); err != nil {
 		return nil, err
 	}

@@ -36,6 +36,9 @@ func fillTopic(p *rig.Pipeline, count int) {
 				Failure: record.Failure{Stage: record.StageValidate, Code: "unknown_field", Column: key, Message: "no column for " + key},
 			}
 			stored := rig.Record{Value: fmt.Appendf(nil, `{"id":%d,"%s":1}`, n, key)}
+			if p.Config.Format.Changes != "" {
+				stored.Key = fmt.Appendf(nil, `{"id":%d}`, n)
+			}
 			headers, _ := chosen.Append(nil, make([]byte, 0, 256), &l)
 			for _, h := range headers {
 				stored.Headers = append(stored.Headers, rig.Header(h))
@@ -168,4 +171,25 @@ func cpuForRows(b *testing.B, count int) map[string]float64 {
 	rig.Equal(b, "rows", p.Store.Count(rig.Table), count)
 	measure("audit", "audit", "--values")
 	return seconds
+}
+
+// Each letter has a key of its own, and the table has a row of the first thousand.
+func BenchmarkStaleKeys(b *testing.B) {
+	count := cmp.Or(*letterCount, rig.Size(5_000_000, 50_000))
+	p := rig.New(b, rig.Options{Route: rig.TopicRoute, Partitions: manyPartitions})
+	captureChanges(p)
+	var updates []rig.Record
+	for id := range 1000 {
+		updates = append(updates, update(id, "1"))
+	}
+	p.RouteKafka.CreateTopic(p.Config.DeadLetters.Topic.Name, 1, nil)
+	p.Produce(updates...)
+	p.RunOnce()
+	fillTopic(p, count)
+	for b.Loop() {
+		summary := p.Start("dlq", "summary", "--json", "--own", manyHash)
+		b.ReportMetric(summary.PeakMemory()/(1<<20), "peak-MiB")
+		b.ReportMetric((summary.State().UserTime() + summary.State().SystemTime()).Seconds(), "cpu-s")
+		rig.Equal(b, "the count", rig.JSON[staleness](summary.Exits(0)), staleness{Keys: new(count - len(updates))})
+	}
 }

@@ -34,6 +34,7 @@ const (
 // A Stage is a running broker and the configuration that points at it.
 type Stage struct {
 	Broker     string
+	Topic      string
 	ConfigPath string
 	cluster    *kfake.Cluster
 }
@@ -41,25 +42,41 @@ type Stage struct {
 // SetUp starts the broker, produces the messages and writes the configuration
 // into dir. With no messages it uses the sample orders.
 func SetUp(ctx context.Context, dir string, messages [][]byte) (*Stage, error) {
+	// A file stays in one partition, so that its columns get the types that `try` gives them.
+	orders := scene{name: "orders", topic: Topic, partitions: 1, settings: "destination:\n  table: ORDERS\n"}
+	if messages == nil {
+		messages, orders.partitions = SampleOrders(), samplePartitions
+		orders.settings += sampleColumns
+	}
+	for i, message := range messages {
+		orders.records = append(orders.records, &kgo.Record{Key: fmt.Appendf(nil, "order-%d", i+1), Value: message})
+	}
+	return setUp(ctx, dir, orders)
+}
+
+// A scene is what one demo has that another has not.
+type scene struct {
+	name, topic string
+	partitions  int32
+	settings    string // YAML that ends within the section destination
+	records     []*kgo.Record
+}
+
+func setUp(ctx context.Context, dir string, scene scene) (*Stage, error) {
 	if err := clearDir(dir); err != nil {
 		return nil, err
 	}
-	// A file stays in one partition, so that its columns get the types that `try` gives them.
-	columns, partitions := "", int32(1)
-	if messages == nil {
-		messages, columns, partitions = SampleOrders(), sampleColumns, samplePartitions
-	}
-	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(partitions, Topic),
+	cluster, err := kfake.NewCluster(kfake.NumBrokers(1), kfake.SeedTopics(scene.partitions, scene.topic),
 		kfake.BrokerConfigs(map[string]string{"message.max.bytes": fmt.Sprint(largestMessage)}))
 	if err != nil {
 		return nil, fmt.Errorf("start the embedded broker: %w", err)
 	}
-	s := &Stage{Broker: cluster.ListenAddrs()[0], ConfigPath: filepath.Join(dir, Config), cluster: cluster}
-	config := fmt.Sprintf("%sname: orders\nkafka:\n  brokers: [%q] # lives only as long as the demo\n  topics: [%s]\ndestination:\n  table: ORDERS\n%s  sqlite: {path: %s}\n",
-		marker, s.Broker, Topic, columns, Database)
+	s := &Stage{Broker: cluster.ListenAddrs()[0], Topic: scene.topic, ConfigPath: filepath.Join(dir, Config), cluster: cluster}
+	config := fmt.Sprintf("%sname: %s\nkafka:\n  brokers: [%q] # lives only as long as the demo\n  topics: [%s]\n%s  sqlite: {path: %s}\n",
+		marker, scene.name, s.Broker, s.Topic, scene.settings, Database)
 	err = os.WriteFile(s.ConfigPath, []byte(config), 0o600)
 	if err == nil {
-		err = s.produce(ctx, messages)
+		err = s.produce(ctx, scene.records)
 	}
 	if err != nil {
 		s.Close()
@@ -90,17 +107,13 @@ func clearDir(dir string) error {
 	return os.MkdirAll(dir, 0o750)
 }
 
-func (s *Stage) produce(ctx context.Context, messages [][]byte) error {
-	client, err := kgo.NewClient(kgo.SeedBrokers(s.Broker), kgo.DefaultProduceTopic(Topic),
+func (s *Stage) produce(ctx context.Context, records []*kgo.Record) error {
+	client, err := kgo.NewClient(kgo.SeedBrokers(s.Broker), kgo.DefaultProduceTopic(s.Topic),
 		kgo.RecordPartitioner(kgo.RoundRobinPartitioner()), kgo.ProducerBatchMaxBytes(largestMessage))
 	if err != nil {
 		return fmt.Errorf("connect to the embedded broker: %w", err)
 	}
 	defer client.Close()
-	records := make([]*kgo.Record, len(messages))
-	for i, message := range messages {
-		records[i] = &kgo.Record{Key: fmt.Appendf(nil, "order-%d", i+1), Value: message}
-	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {
 		return fmt.Errorf("produce the messages: %w", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"spillway/internal/destination"
 	"spillway/internal/record/fault"
 	"spillway/internal/table"
 )
@@ -114,9 +115,14 @@ func (g *Grants) OnPipe(name string, privileges ...string) error {
 	return g.require("PIPE "+g.names.qualified(name), privileges)
 }
 
+// OnView returns an operator fault if the role lacks one of the privileges on a view or a dynamic table.
+func (g *Grants) OnView(kind destination.ObjectKind, name string, privileges ...string) error {
+	return g.require(g.names.object(kind, name), privileges)
+}
+
 func (g *Grants) require(object string, privileges []string) error {
-	plain := plainName(object)
-	kind, _, _ := strings.Cut(object, " ")
+	plain := strings.TrimPrefix(plainName(object), "DYNAMIC ") // as kindOf has it
+	kind, _, _ := strings.Cut(plain, " ")
 	covering := []string{plain, everyIn(kind, g.names.database, g.names.schema), everyIn(kind, g.names.database), everyIn(kind)}
 	lacking := slices.DeleteFunc(slices.Clone(privileges), func(privilege string) bool {
 		return slices.ContainsFunc(covering, func(on string) bool { return g.held[held{privilege, on}] || g.held[held{ownership, on}] })
@@ -157,6 +163,21 @@ func (s *Store) Warehouse(ctx context.Context) (string, error) {
 		}
 	}
 	return name, nil
+}
+
+// Trackable returns an operator fault if a dynamic table of the role's could not follow a table's changes.
+func (s *Store) Trackable(ctx context.Context, name string, grants *Grants) error {
+	settings, err := s.settings(ctx, name)
+	alter := "Have the owner run: " + table.Alter(s.qualified(name), isOn(settings["is_iceberg"]))
+	switch {
+	case err != nil:
+		return err
+	case settings["retention_time"] == "0":
+		return fault.WithRemedy(fmt.Errorf("table %s has no Time Travel, which change tracking needs", name), alter+" SET DATA_RETENTION_TIME_IN_DAYS = 1;")
+	case !isOn(settings["change_tracking"]) && grants.OnTable(name, ownership) != nil:
+		return fault.WithRemedy(fmt.Errorf("table %s has change tracking off, and only its owner may turn that on", name), alter+" SET CHANGE_TRACKING = TRUE;")
+	}
+	return nil
 }
 
 // Queryable implements destination.SQL.
