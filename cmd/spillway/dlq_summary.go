@@ -47,7 +47,7 @@ func (c *cli) summaryCommand() *cobra.Command {
 			}
 		}
 		report.Staleness = l.StaleKeys(ctx, q.filter)
-		if report.Staleness != nil && len(causes) > 0 && !c.json {
+		if report.Staleness != nil && !c.json && (len(causes) > 0 || !report.Staleness.None()) {
 			fmt.Printf("\n%s\n", terminal.Escape(report.Staleness.String()))
 		}
 		c.noteEarlierRoutes(command, l, &q, func(flags string) string { return "run `" + invocation() + " dlq summary " + flags + "`." })

@@ -20,6 +20,8 @@ import (
 type Letters struct {
 	*deadletter.View
 	from ledger.QueueName
+	// unread says why the ledger or the queue could not be read, so that nothing waits for them twice.
+	unread error
 
 	// These are nil without a configuration.
 	app       *App
@@ -112,8 +114,9 @@ func LettersInTopic(ctx context.Context, connection config.Connection, topic str
 
 // readLedger goes on without one, so that parked letters can be read while the route is down.
 func (l *Letters) readLedger(ctx context.Context) {
-	if err := errors.Join(l.Ledger.Sync(ctx), l.Ledger.Flaw()); err != nil {
-		l.Logger.Warn("letters that are closed may be shown as open", "cause", err)
+	l.unread = errors.Join(l.Ledger.Sync(ctx), l.Ledger.Flaw())
+	if l.unread != nil {
+		l.Logger.Warn("letters that are closed may be shown as open", "cause", l.unread)
 	}
 }
 
@@ -123,6 +126,7 @@ func (l *Letters) Diagnose(ctx context.Context, filter deadletter.Filter) ([]Dia
 	var retention time.Duration
 	groups, err := l.Summary(ctx, filter)
 	if err != nil {
+		l.unread = err
 		groups, _ = l.Parked().Summary(ctx, filter) // the first error says enough
 	} else if len(groups) > 0 {
 		retention = l.Queue.Retention(ctx)

@@ -13,7 +13,6 @@ import (
 	"spillway/internal/current"
 	"spillway/internal/deadletter"
 	"spillway/internal/deadletter/ledger"
-	"spillway/internal/format/json"
 	"spillway/internal/judge"
 	"spillway/internal/record"
 	"spillway/internal/record/fault"
@@ -27,6 +26,9 @@ type Staleness struct {
 	Unknown string `json:"stale_keys_unknown,omitzero"`
 }
 
+// None reports that no key is stale, for sure.
+func (s *Staleness) None() bool { return s.Keys != nil && *s.Keys == 0 }
+
 // String is a sentence for a person.
 func (s *Staleness) String() string {
 	areStale := func(n int) string { return english.Plural(n, "key is", "keys are") + " stale" }
@@ -35,7 +37,7 @@ func (s *Staleness) String() string {
 		return "At least " + areStale(s.AtLeast) + ". How many more is not known: " + s.Unknown
 	case s.Keys == nil:
 		return "How many keys are stale is not known: " + s.Unknown
-	case *s.Keys == 0:
+	case s.None():
 		return "No key is stale."
 	}
 	return areStale(*s.Keys) + ": " + english.PluralWord(*s.Keys, "its", "their") + " newest change is an open dead letter, so the current state is out of date."
@@ -49,9 +51,9 @@ func (l *Letters) StaleKeys(ctx context.Context, filter deadletter.Filter) *Stal
 	filter.State = ledger.StateOpen
 	j, _ := l.app.newJudge(l.app.store, ReadOnly)
 	count := staleCount{judge: j, worker: j.NewWorker(), tally: current.NewTally(), unplaced: map[string]int{}}
-	stale, err := 0, errors.Join(l.Ledger.Sync(ctx), l.Ledger.Flaw())
+	stale, err := 0, l.unread
 	if err == nil {
-		err = count.read(ctx, l, filter)
+		err = count.readRoutes(ctx, l, filter)
 	}
 	if err == nil {
 		stale, err = count.tally.Stale(ctx, l.app.store)
@@ -78,23 +80,37 @@ func (l *Letters) StaleKeys(ctx context.Context, filter deadletter.Filter) *Stal
 type staleCount struct {
 	judge    *judge.Judge
 	worker   *judge.Worker
-	keys     judge.KeyReader
 	tally    *current.Tally
 	unplaced map[string]int // letters whose row is not known, by the reason
 }
 
-// read leaves the letters' values in a dead letter table where it can, as they are most of its bytes.
-func (c *staleCount) read(ctx context.Context, l *Letters, filter deadletter.Filter) error {
+// readRoutes takes in the earlier routes too, since a letter that is left in one is still missing from its table.
+func (c *staleCount) readRoutes(ctx context.Context, l *Letters, filter deadletter.Filter) error {
+	// Values are most of a dead letter table's bytes, so they stay there if they can.
 	detail := deadletter.Brief
 	if l.app.Config.Format.Registry != nil || filter.Limit > 0 { // a header may name the key's schema
 		detail = deadletter.WithBytes
 	}
+	if err := c.read(ctx, l.View, filter, detail); err != nil {
+		return err
+	}
+	filter.Writer = deadletter.Spillway
+	for _, name := range l.lineage.routes {
+		err := c.read(ctx, l.view(name), filter, detail)
+		if _, gone := errors.AsType[*deadletter.MissingError](err); err != nil && !gone {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *staleCount) read(ctx context.Context, v *deadletter.View, filter deadletter.Filter, detail deadletter.Detail) error {
 	// Only its value shows whether such a letter changes a row at all.
 	needsValue := func(it *deadletter.Item) bool {
 		return detail == deadletter.Brief && it.Reason().Code == record.InvalidChange
 	}
 	again := false
-	for it, err := range l.Items(ctx, filter, detail) {
+	for it, err := range v.Items(ctx, filter, detail) {
 		switch {
 		case err != nil:
 			return err
@@ -110,7 +126,7 @@ func (c *staleCount) read(ctx context.Context, l *Letters, filter deadletter.Fil
 		return nil
 	}
 	filter.Codes = []string{string(record.InvalidChange)}
-	for it, err := range l.Items(ctx, filter, deadletter.WithBytes) {
+	for it, err := range v.Items(ctx, filter, deadletter.WithBytes) {
 		if err == nil {
 			err = c.add(ctx, it)
 		}
@@ -142,27 +158,10 @@ func (c *staleCount) add(ctx context.Context, it *deadletter.Item) error {
 		c.unplaced["without a key that decodes"]++
 	case flow.Omitted.Key:
 		c.unplaced["of a table whose rows have no key, as destination.metadata_fields leaves it out"]++
-	case !c.keyTellsRowsApart(ctx, flow, &r):
+	case change.OtherKey:
 		c.unplaced["keyed by other fields than destination.current.key"]++
 	default:
 		c.tally.Add(flow.Table, current.Change{Key: change.Key, Topic: r.Topic, Partition: r.Partition, Offset: r.Offset, Timestamp: r.Timestamp, Hash: it.ID.Hash})
 	}
 	return nil
-}
-
-// keyTellsRowsApart is false if the current state goes by other columns than the record's key has.
-func (c *staleCount) keyTellsRowsApart(ctx context.Context, flow *judge.Flow, r *record.Record) bool {
-	columns := flow.Changes.KeyColumns
-	if len(columns) == 0 {
-		return true
-	}
-	text, _ := c.keys.Read(ctx, flow, r) // it has just been read without a fault
-	key, failure := new(json.Decoder).Derived(text)
-	if failure != nil || len(key.Rows) != 1 {
-		return false
-	}
-	fields := key.Fields(key.Rows[0])
-	return len(fields) == len(columns) && !slices.ContainsFunc(columns, func(column string) bool {
-		return !slices.ContainsFunc(fields, func(f json.Field) bool { return flow.ColumnNames.Fills(key, f, column) })
-	})
 }

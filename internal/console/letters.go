@@ -94,7 +94,7 @@ func (s *Server) causes(ctx context.Context, which selection) (list causeList, e
 			list.Total += c.Count
 		}
 		list.Staleness = l.StaleKeys(ctx, filter)
-		if list.Staleness != nil && len(causes) > 0 {
+		if list.Staleness != nil && (len(causes) > 0 || !list.Staleness.None()) {
 			list.Stale = list.Staleness.String()
 		}
 		return nil

@@ -217,6 +217,8 @@ type Change struct {
 	Typed bool   // a schema or the document itself gives the types of its row
 	// Key is what the column _KEY has for the record, even if its value does not decode. It is empty if there is no key to read.
 	Key string
+	// OtherKey is set if the flow tells rows apart by other columns than the key has.
+	OtherKey bool
 }
 
 // Change reads a record of a flow that has Changes, short of the steps. An error is never the record's fault.
@@ -241,6 +243,7 @@ func (w *Worker) Change(ctx context.Context, r *record.Record) (c Change, err er
 		return c, nil
 	}
 	c.Key = string(w.keys.appendIdentity(nil, r.Key, key))
+	c.OtherKey = len(w.flow.Changes.KeyColumns) > 0 && !w.isKeyColumns(key)
 	return c, err
 }
 

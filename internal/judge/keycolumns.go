@@ -61,6 +61,12 @@ func (w *Worker) keyFields(row *json.Message) []json.Field {
 	return k.fields
 }
 
+// isKeyColumns reports whether a decoded key has the key columns, and nothing else.
+func (w *Worker) isKeyColumns(key []byte) bool {
+	m, failure := new(json.Decoder).Derived(key)
+	return failure == nil && len(m.Rows) == 1 && len(m.Fields(m.Rows[0])) == len(w.flow.Changes.KeyColumns) && w.keyFields(m) != nil
+}
+
 func appendValues(text []byte, row *json.Message, fields []json.Field) []byte {
 	for _, f := range fields {
 		text = append(changes.AppendKeyValue(text, row.Value(f), table.FieldShape{}), ',')

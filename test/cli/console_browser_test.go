@@ -110,6 +110,14 @@ func TestInABrowserALetterGoesThroughTheFixEditorToARow(t *testing.T) {
 	b.shows("#letters-note", "No open dead letters")
 }
 
+func TestInABrowserStaleKeysAreCounted(t *testing.T) {
+	p := capturing(t, rig.Options{})
+	p.Config.Destination.Columns = rig.Columns{"NOTE": "NUMBER(38,0)"}
+	p.Produce(event("c", 1, `"many"`))
+	p.RunOnce()
+	browse(siteOf(t, p.Start("console"))).shows("#stale", "1 key is stale")
+}
+
 func TestInABrowserMarkupInALetterStaysText(t *testing.T) {
 	const markup = `<img src=x onerror=window.ran=1><script>window.ran=1</script>`
 	p := rig.New(t, rig.Options{})

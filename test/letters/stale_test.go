@@ -62,6 +62,30 @@ func TestAParkedLetterMakesItsKeyStale(t *testing.T) {
 	rig.Equal(t, "the count", staleKeys(p), staleness{Keys: new(1)})
 }
 
+func TestALetterInAnEarlierRouteKeepsItsKeyStale(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{})
+	captureChanges(p)
+	p.Produce(update(1, badQuantity))
+	p.RunOnce()
+	p.Config.DeadLetters.Table = &rig.TableRouteConfig{Name: "NEWER_DLQ"}
+	p.Produce(update(2, "2"))
+	p.RunOnce()
+	rig.Contains(t, "the text", dlq(p, "summary").Stdout(), "1 key is stale")
+}
+
+func TestWithTheRouteDownStaleKeysAreNotKnown(t *testing.T) {
+	t.Parallel()
+	p := rig.New(t, rig.Options{Destination: rig.Snowflake})
+	captureChanges(p)
+	p.Store.Emulator.Revoke(emulator.PrivilegeCreateTable, rig.LetterTable)
+	p.Produce(update(1, badQuantity))
+	rig.Equal(t, "parked letters", p.RunOnce().Parked, 1)
+	p.Config.Destination.Snowflake.Warehouse = ""
+	p.Store.CreateTable(rig.LetterTable, "ID VARCHAR")
+	rig.Contains(t, "the summary", p.Run("dlq", "summary", "--json").Exits(1).Stdout(), `"total":1`, `"stale_keys":null`)
+}
+
 func TestWhatIsNotKnownOfStaleKeysIsNeverZero(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, rig.Options{Destination: rig.Snowflake, Route: rig.TopicRoute})

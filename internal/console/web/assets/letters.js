@@ -24,7 +24,8 @@ export function readCauses() {
   const wanted = { state: $("state").value, key: idShape.test(text) ? "" : text };
   if ($("desk").hidden) fill($("letters-note"), "Reading…");
   askCauses(wanted, (list) => showCauses(wanted, list), (error) => {
-    $("desk").hidden = $("stale").hidden = true;
+    $("desk").hidden = true;
+    fill($("stale"));
     fill($("total"));
     fill($("letters-note"), el("span", { class: "bad" }, prose(error.message)));
   });
@@ -38,7 +39,7 @@ function showCauses(wanted, list) {
   fill($("letters-note"), list.warning
     ? el("span", { class: "bad" }, "This may be incomplete: ", prose(list.warning))
     : causes.length === 0 && `No ${state}dead letters${scope.key ? " have that key" : ""}.`);
-  fill($("stale"), list.stale && el("span", { class: list.stale_keys === 0 ? "muted" : "bad" }, prose(list.stale))).hidden = !list.stale;
+  fill($("stale"), list.stale && el("span", { class: list.stale_keys === 0 ? "muted" : "bad" }, prose(list.stale)));
   fill($("causes"),
     causes.map((cause) => el("button", { class: "cause", click: () => choose(cause) },
       el("b", {}, causeName(cause)), el("span", { class: "pill", "data-tone": "warn" }, number(cause.count)), el("span", { class: "muted" }, gist(cause)))),
