@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"spillway/internal/format/json"
 )
@@ -34,11 +35,13 @@ func NewPlaceholder(setting string) *Placeholder {
 	}
 	text := json.Quote(string(raw))
 	hstore := "{" + text + ":" + text + "}"
-	numbers := make([]string, len(raw))
+	// An array of dates gets the bytes too, which its schema then makes days since 1970.
+	numbers, days := make([]string, len(raw)), make([]string, len(raw))
 	for i, b := range raw {
 		numbers[i] = strconv.Itoa(int(int8(b)))
+		days[i] = json.Quote(time.Unix(0, 0).UTC().AddDate(0, 0, int(int8(b))).Format(time.DateOnly))
 	}
-	p := &Placeholder{containers: []string{hstore, "[" + strings.Join(numbers, ",") + "]", `["` + uuidOf(raw) + `"]`}}
+	p := &Placeholder{containers: []string{hstore, "[" + strings.Join(numbers, ",") + "]", "[" + strings.Join(days, ",") + "]", `["` + uuidOf(raw) + `"]`}}
 	for _, form := range []string{string(raw), base64.StdEncoding.EncodeToString(raw), base64.URLEncoding.EncodeToString(raw), hex.EncodeToString(raw)} {
 		p.texts, p.containers = append(p.texts, json.Quote(form)), append(p.containers, "["+json.Quote(form)+"]")
 	}

@@ -196,6 +196,9 @@ func TestNoPlaceholderReachesAColumn(t *testing.T) {
 		expectChanges(t, flow, change{one, event("u", "null", `{"bigText":`+form+`,"id":1,"b":`+left+`}`), `{id:1,_OP:u,_KEY:[1],_UNCHANGED:BIG_TEXT,B}`})
 	}
 	expectChanges(t, flow, change{one, `{"a":[` + left + `,1],"b":[]}`, `{a:[__debezium_unavailable_value,1],b:[],_OP:u,_KEY:[1]}`})
+	const days = `{"field":"days","type":"array","items":{"type":"int32","name":"io.debezium.time.Date"}}`
+	asNumbers := strings.ReplaceAll(fmt.Sprint([]byte(changes.DefaultPlaceholder)), " ", ",")
+	expectChanges(t, flow, change{one, typedEvent(days, event("u", "null", `{"days":`+asNumbers+`}`)), `{_OP:u,_KEY:[1],_UNCHANGED:DAYS}`})
 	flow.Changes.Placeholder = changes.NewPlaceholder("hex:ff00")
 	expectChanges(t, flow, change{one, `{"a":"/wA=","b":[-1,0]}`, `{_OP:u,_KEY:[1],_UNCHANGED:A,B}`})
 }
