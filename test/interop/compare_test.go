@@ -37,6 +37,8 @@ type reading struct {
 func readingOf(postgresType string) reading {
 	name, _, _ := strings.Cut(postgresType, "(")
 	switch {
+	case postgresType == "bytea[]":
+		return reading{source: `to_json(ARRAY(SELECT translate(encode(unnest($), 'base64'), E'\n', '')))`, spell: document}
 	case strings.HasSuffix(postgresType, "[]"), name == "json", name == "jsonb", name == "hstore":
 		return reading{source: "to_json($)", spell: document}
 	case postgresType == "timestamp(3) without time zone":
@@ -212,10 +214,15 @@ func compare(t *testing.T, db *postgres, table, condition string, store *rig.Sto
 	}
 
 	columns, copied := selectAll(t, store, view)
-	if !slices.Equal(columns, names) {
+	if !slices.Equal(slices.Sorted(slices.Values(columns)), slices.Sorted(slices.Values(names))) {
 		return []string{fmt.Sprintf("%s has the columns %q, and its source %q", view, columns, names)}
 	}
-	for _, cells := range copied {
+	for _, row := range copied {
+		// Columns are matched by name, since a retype may move one to the end.
+		cells := make([]*string, len(names))
+		for i, name := range names {
+			cells[i] = row[slices.Index(columns, name)]
+		}
 		got.add(names, cells, func(i int, cell string) string {
 			if store.Emulator != nil {
 				return apply(readings[i].spell, apply(readings[i].snowflake, cell))

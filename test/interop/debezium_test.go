@@ -163,7 +163,7 @@ func expectMirrored(t *testing.T, db *postgres, p *rig.Pipeline, prefix string) 
 	}
 }
 
-// startDebezium leaves all that bears on values at its default.
+// startDebezium leaves all that bears on values at its default, but has a NULL sent as null, and not as its column's default.
 func startDebezium(t *testing.T, db *postgres, prefix string) (stop func()) {
 	t.Helper()
 	jars, plugins := os.Getenv("SPILLWAY_TEST_DEBEZIUM"), t.TempDir()
@@ -183,6 +183,7 @@ topic.creation.default.partitions=3
 topic.creation.default.replication.factor=1
 key.converter=org.apache.kafka.connect.json.JsonConverter
 value.converter=org.apache.kafka.connect.json.JsonConverter
+value.converter.replace.null.with.default=false
 skipped.operations=none
 heartbeat.interval.ms=500
 provide.transaction.metadata=true
@@ -190,6 +191,7 @@ poll.interval.ms=50
 status.update.interval.ms=200
 transforms=flatten
 transforms.flatten.type=io.debezium.transforms.ExtractNewRecordState
+transforms.flatten.replace.null.with.default=false
 transforms.flatten.predicate=customers
 predicates=customers
 predicates.customers.type=org.apache.kafka.connect.transforms.predicates.TopicNameMatches

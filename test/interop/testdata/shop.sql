@@ -42,16 +42,17 @@ INSERT INTO kinds (id, memo, single, wide, free, day, millis, micros, instant) V
 -- An update that leaves them alone does not carry them.
 CREATE TABLE documents (
   id integer PRIMARY KEY, memo text,
-  body text, scan bytea, tree jsonb, page xml, pairs hstore, names text[], numbers integer[], bigs bigint[], uids uuid[]
+  body text, scan bytea, tree jsonb, page xml, pairs hstore, names text[], numbers integer[], bigs bigint[], uids uuid[],
+  doc json, days date[], scans bytea[], trees jsonb[], terms tsvector
 );
 CREATE TABLE order_lines (
   shop text, day date, price numeric(10,2), id integer, memo text, body text,
   PRIMARY KEY (shop, day, price, id)
 );
 -- Its events are flattened by ExtractNewRecordState.
-CREATE TABLE customers (id integer PRIMARY KEY, memo text, body text, born date, balance numeric(12,2), seen timestamptz);
--- Its events carry the whole row as it was before.
-CREATE TABLE carts (id integer PRIMARY KEY, memo text, body text);
+CREATE TABLE customers (id integer PRIMARY KEY, memo text, body text DEFAULT 'none', born date, balance numeric(12,2), seen timestamptz);
+-- Its events carry the whole row as it was before. Otherwise Debezium would send null for unchanged large prices.
+CREATE TABLE carts (id integer PRIMARY KEY, memo text, body text DEFAULT 'none', prices numeric(10,2)[]);
 ALTER TABLE carts REPLICA IDENTITY FULL;
 
 DO $$
@@ -78,13 +79,15 @@ BEGIN
   CASE tab
   WHEN 'documents' THEN
     INSERT INTO documents VALUES (n, word(), large(), large()::bytea, jsonb_build_object('text', large()), xmlelement(name p, large()), hstore('text', large()),
-      ARRAY[large(), word()], array_fill(n, '{600}'), array_fill(n::bigint, '{300}'), array_fill(word()::uuid, '{150}'));
+      ARRAY[large(), word()], array_fill(n, '{600}'), array_fill(n::bigint, '{300}'), array_fill(word()::uuid, '{150}'),
+      to_json(large()), array_fill(date '2020-01-01' + n, '{600}'), ARRAY[large()::bytea], ARRAY[to_jsonb(large())],
+      (SELECT array_to_tsvector(array_agg(word())) FROM generate_series(1, 70)));
   WHEN 'order_lines' THEN
     INSERT INTO order_lines VALUES ((ARRAY['a', 'a","b', 'Zoë \ 1', '7'])[1 + below(4)], date '1969-12-30' + below(4), below(4) * 2.5, n, word(), large());
   WHEN 'customers' THEN
     INSERT INTO customers VALUES (n, word(), large(), date '1950-01-01' + below(20000), below(100000) / 100.0, to_timestamp(below(2000000000)));
   WHEN 'carts' THEN
-    INSERT INTO carts VALUES (n, word(), large());
+    INSERT INTO carts VALUES (n, word(), large(), array_fill(n / 4.0, '{300}'));
   END CASE;
 END $$;
 
