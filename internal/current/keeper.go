@@ -16,8 +16,9 @@ import (
 const (
 	// lookEvery bounds how long a view stays dropped, or as a process left it that died with older columns in hand.
 	lookEvery = 5 * time.Minute
-	// firstRetry doubles after each failure, up to lookEvery.
+	// firstRetry doubles after each failure, up to lookEvery, or to lastRetry where each attempt may wake a warehouse.
 	firstRetry = 2 * time.Second
+	lastRetry  = time.Hour
 	// maxPuts is how often in a row a view is made before others are taken to be undoing that.
 	maxPuts = 5
 )
@@ -87,7 +88,7 @@ func (k *Keeper) Watch(ctx context.Context) {
 // Settle brings the current states of all noticed tables in step now.
 func (k *Keeper) Settle(ctx context.Context) error {
 	var failures []error
-	for _, name := range k.take(time.Now().Add(2 * lookEvery)) {
+	for _, name := range k.take(time.Now().Add(2 * lastRetry)) {
 		if err := k.keep(ctx, name); err != nil {
 			failures = append(failures, fmt.Errorf("the rows of table %s are loaded, but its current state is not in step: %w", name, err))
 		}
@@ -130,7 +131,11 @@ func (k *Keeper) keep(ctx context.Context, name string) error {
 		t.pause = 0
 		return nil
 	}
-	t.pause = min(max(2*t.pause, firstRetry), lookEvery)
+	longest := lookEvery
+	if k.settings.Kind() == destination.DynamicTable {
+		longest = lastRetry
+	}
+	t.pause = min(max(2*t.pause, firstRetry), longest)
 	if !t.due.IsZero() {
 		t.due = time.Now().Add(t.pause)
 	}

@@ -94,6 +94,17 @@ func TestWhatSpillwayDidNotMakeIsNeverReplaced(t *testing.T) {
 	})
 }
 
+func TestNoRowsGoToTheNameOfACurrentState(t *testing.T) {
+	t.Parallel()
+	eachStore(t, func(t *testing.T, p *place) {
+		for _, s := range []current.Settings{asView, asDynamic} {
+			must(t, p.settle(s))
+			_, err := table.NewCatalog(p.Store, table.CatalogOptions{}).Ensure(t.Context(), viewName)
+			expectRemedy(t, err, "name")
+		}
+	})
+}
+
 // A slowStore lets another process act just before it first makes a view.
 type slowStore struct {
 	destination.Store

@@ -154,6 +154,15 @@ func TestAValueThatWasLeftOutKeepsItsType(t *testing.T) {
 			}
 			return rows
 		}
+		view, err := p.Columns(t.Context(), viewName)
+		for _, c := range view.Columns[min(len(view.Columns), len(currenttest.Source)):] {
+			if declared, _ := table.ParseType(c.Name); !c.Type.SameAs(declared) {
+				t.Errorf("the view has %s as %s", c.Name, c.Type)
+			}
+		}
+		if p.emulator != nil { // SQLite describes only tables
+			must(t, err)
+		}
 		got, want := read(p.Dialect().Table(viewName)), read(p.Dialect().Table(changesTable)+" WHERE _OP = 'c'")
 		if len(got) != 2 || !slices.Equal(got, want) {
 			t.Errorf("got  %q\nwant %q", got, want)

@@ -202,7 +202,7 @@ func choose(condition bool, yes, no string) string {
 
 func (s *session) describeTable() action {
 	result := textResult("name", "type", "kind", "null?", "default", "primary key", "unique key", "check", "expression", "comment", "policy name")
-	for _, c := range s.table().Columns {
+	for _, c := range s.describedColumns() {
 		var byDefault, comment, policy any
 		if c.Policy != "" {
 			policy = c.Policy

@@ -152,6 +152,20 @@ func (s *session) viewRows(v *view) relation {
 	return r
 }
 
+// describedColumns reads the name in a DESCRIBE TABLE, which takes a view too.
+func (s *session) describedColumns() (columns []column) {
+	start := s.at
+	v := s.emulator.store.views[s.tableName()]
+	if v == nil {
+		s.at = start
+		return s.table().Columns
+	}
+	for _, f := range s.viewRows(v).fields {
+		columns = append(columns, column{Name: f.name, Type: f.dataType})
+	}
+	return columns
+}
+
 // view reads the name of a view or a dynamic table that exists.
 func (s *session) view(kind string, needed ...Privilege) *view {
 	name := s.tableName()

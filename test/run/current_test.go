@@ -85,6 +85,35 @@ func TestTheCurrentStateFollowsNewAndWiderColumns(t *testing.T) {
 	}
 }
 
+func TestALargeValueFollowsItsRowToAnotherKey(t *testing.T) {
+	t.Parallel()
+	const leftOut = `,"bio":"__debezium_unavailable_value"`
+	moved := bareChange("c", 2, leftOut)
+	moved.Headers = []rig.Header{{Key: "__debezium.oldkey", Value: []byte(`{"id":1}`)}}
+	keyless := func(before, after string) rig.Record {
+		return rig.Record{Value: fmt.Appendf(nil, `{"before":%s,"after":%s,"source":{"connector":"postgresql"},"op":"u","ts_ms":1}`, before, after)}
+	}
+	for name, c := range map[string]struct {
+		key     []string
+		records []rig.Record
+	}{
+		"by the record's key": {nil, []rig.Record{bareChange("c", 1, `,"bio":"long"`), bareChange("d", 1, ""), moved, bareChange("c", 1, `,"bio":"new"`)}},
+		"by columns": {[]string{"id"}, []rig.Record{
+			keyless("null", `{"id":1,"bio":"long"}`), keyless(`{"id":1}`, `{"id":2`+leftOut+`}`), keyless("null", `{"id":1,"bio":"new"}`),
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			p := rig.New(t, rig.Options{})
+			keepCurrent(p)
+			p.Config.Destination.Current.Key = c.key
+			p.Produce(c.records...)
+			p.RunOnce()
+			rig.Equal(t, "the current state", currentRows(p, "ORDERS_CURRENT"), "[[BIO:new ID:1] [BIO:long ID:2]]")
+		})
+	}
+}
+
 func TestAViewThatCannotBeMadeStopsNoRows(t *testing.T) {
 	t.Parallel()
 	p := rig.New(t, onSnowflake)

@@ -15,6 +15,8 @@ import (
 	"spillway/internal/table"
 )
 
+const nameTaken = "Send the records to a table of another name, with destination.tables."
+
 // Tables lists the tables of the schema that the role can see.
 func (s *Store) Tables(ctx context.Context) ([]string, error) {
 	rows, err := s.metadata(ctx, "SHOW TABLES IN SCHEMA "+s.qualifiedSchema())
@@ -49,6 +51,9 @@ func (s *Store) describe(ctx context.Context, name string) (table.Schema, error)
 	settings, err := s.settings(ctx, name)
 	if err != nil {
 		return table.Schema{}, err
+	}
+	if isOn(settings["is_dynamic"]) {
+		return table.Schema{}, fault.WithRemedy(errors.New("it is a dynamic table, which takes no rows"), nameTaken)
 	}
 	schema.Created, schema.Iceberg = epochMillis(settings["created_on"]), isOn(settings["is_iceberg"])
 	schema.ErrorLogging, schema.Evolves = isOn(settings["error_logging"]), isOn(settings["enable_schema_evolution"])
@@ -174,6 +179,9 @@ func (s *Store) create(ctx context.Context, name string, columns []table.Column)
 	grants := s.grant("INSERT, SELECT, SELECT ERROR TABLE ON TABLE " + s.qualified(name))
 	remedy := askAdministrator(s.grant("CREATE TABLE ON SCHEMA "+s.qualifiedSchema())) + " or else: " + text + "; " + grants
 	_, failure := s.execute(ctx, statement{text: head + declareStamped(columns) + settings, remedy: remedy})
+	if asRefusal(failure).sqlState == "42710" { // in spite of IF NOT EXISTS, so it is no table
+		return fault.WithRemedy(failure, nameTaken)
+	}
 	if failure != nil && !fault.NeedsOperator(failure) && !rejected(failure) {
 		return failure
 	}

@@ -19,10 +19,16 @@ func successorOf(name string) string { return table.Stem(name) + "__SPILLWAY_NEX
 func (s *Store) changeKind(ctx context.Context, v destination.View, old destination.ObjectKind) error {
 	next := v
 	next.Name = successorOf(v.Name)
-	if err := s.createView(ctx, next, true); err != nil {
+	readers, err := s.readers(ctx, s.object(old, v.Name))
+	if err == nil {
+		err = s.createView(ctx, next, true)
+	}
+	if err != nil {
 		return err
 	}
-	err := s.copyReaders(ctx, s.object(old, v.Name), s.object(next.Kind(), next.Name))
+	for i := 0; err == nil && i < len(readers); i++ {
+		_, err = s.execute(ctx, statement{text: "GRANT SELECT ON " + s.object(next.Kind(), next.Name) + " TO " + readers[i], remedy: moveByHand})
+	}
 	if err == nil {
 		_, err = s.execute(ctx, statement{text: "DROP " + s.object(old, v.Name), remedy: s.ownerRemedy(old, v.Name)})
 	}
@@ -49,32 +55,27 @@ func (s *Store) dropSuccessor(ctx context.Context, kind destination.ObjectKind, 
 	return err
 }
 
-// copyReaders copies SELECT, which is the one privilege that both kinds have.
-func (s *Store) copyReaders(ctx context.Context, from, to string) error {
-	const remedy = "Drop it, let Spillway make it anew, and grant SELECT again. Or put destination.current.lag back as it was."
-	grants, err := s.metadata(ctx, "SHOW GRANTS ON "+from)
-	if err != nil {
-		return err
-	}
+const moveByHand = "Drop it, let Spillway make it anew, and grant SELECT again. Or put destination.current.lag back as it was."
+
+// readers lists who may SELECT from an object, each as the end of a GRANT. That is the one privilege which both kinds have.
+func (s *Store) readers(ctx context.Context, object string) (readers []string, err error) {
+	grants, err := s.metadata(ctx, "SHOW GRANTS ON "+object)
 	for _, grant := range grants {
 		if grant["privilege"] != "SELECT" || isOn(grant["is_inherited"]) {
 			continue
 		}
-		if grant["granted_to"] != "ROLE" {
-			return fault.WithRemedy(fmt.Errorf("%s is granted to %s %s, and Spillway moves only the grants of account roles",
-				from, strings.ToLower(grant["granted_to"]), grant["grantee_name"]), remedy)
-		}
 		role := grant["grantee_name"]
+		if grant["granted_to"] != "ROLE" {
+			return nil, fault.WithRemedy(fmt.Errorf("%s is granted to %s %s, and Spillway moves only the grants of account roles",
+				object, strings.ToLower(grant["granted_to"]), role), moveByHand)
+		}
 		if leadingQuoted.FindString(role) != role { // SHOW quotes some names itself
 			role = table.Quote(role)
 		}
-		text := "GRANT SELECT ON " + to + " TO ROLE " + role
 		if isOn(grant["grant_option"]) {
-			text += " WITH GRANT OPTION"
+			role += " WITH GRANT OPTION"
 		}
-		if _, err := s.execute(ctx, statement{text: text, remedy: remedy}); err != nil {
-			return err
-		}
+		readers = append(readers, "ROLE "+role)
 	}
-	return nil
+	return readers, err
 }
