@@ -259,7 +259,7 @@ func TestKeyColumnsAreFilledInEveryRow(t *testing.T) {
 		change{one, "", "skipped"},
 		change{one, event("d", `{"id":1,"sku":null}`, "null"), "REPLICA IDENTITY FULL"},
 		change{one, event("u", "null", `{"sku":`+left+`}`), "REPLICA IDENTITY FULL"},
-		change{one, event("u", `{"sku":"a"}`, `{"sku":"b","text":`+left+`}`), "would be lost"},
+		change{one, event("u", `{"sku":"a"}`, `{"sku":"b","text":`+left+`}`), `{code:a,_OP:d}{code:b,_OP:u,_UNCHANGED:TEXT}`},
 	)
 	expectChanges(t, changeFlow(t, []string{"ID"}, jq(`select(.n > 0) | .id += 1`)), change{"", `{"id":1,"n":0}`, "make that a filter step"})
 	expectChanges(t, changeFlow(t, []string{"ID"}, jq(`select(.n > 0)`)), change{"", `{"id":1,"n":0}`, `{id:1,_OP:d}`})

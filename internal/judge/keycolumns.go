@@ -170,9 +170,6 @@ func (w *Worker) byKeyColumns(ctx context.Context, r *record.Record, got *readin
 		}
 		k.before = appendValues(k.before[:0], old, oldFields)
 		if old != nil && !bytes.Equal(k.now, k.before) {
-			if len(u.unchanged) > 0 {
-				return changes.Invalid("the update changes destination.current.key and leaves out large values, which would be lost; " + sendAllValues)
-			}
 			u.pair.Reset()
 			copyRow(&u.pair, old, oldFields)
 			row = copyRow(&u.pair, row, row.Fields(row.Rows[0]))
