@@ -27,7 +27,7 @@ var (
 )
 
 func withSchema(k kind, schema string, payload []byte) []byte {
-	if k == bareChanges {
+	if k != typedChanges {
 		return payload
 	}
 	return fmt.Appendf(nil, `{"schema":{"type":%s},"payload":%s}`, schema, payload)
@@ -39,6 +39,10 @@ func changeKey(k kind, id int) []byte {
 
 // change is the order as Debezium reports an update in PostgreSQL.
 func (o order) change(k kind) []byte {
+	if k == flatChanges {
+		row := o.json()
+		return fmt.Appendf(row[:len(row)-1], `,"__op":"u","__lsn":%d,"__source_ts_ms":%d}`, 23_000_000+o.id*600, o.createdAt)
+	}
 	return withSchema(k, eventSchema, fmt.Appendf(nil, `{"before":null,"after":%s,"source":{"version":"3.2.0.Final","connector":"postgresql","name":"shop",`+
 		`"ts_ms":%[2]d,"snapshot":"false","db":"shop","sequence":"[\"%[3]d\",\"%[3]d\"]","ts_us":%[2]d000,"ts_ns":%[2]d000000,"schema":"public","table":"orders",`+
 		`"txId":%[4]d,"lsn":%[3]d,"xmin":null},"op":"u","ts_ms":%[2]d,"ts_us":%[2]d000,"ts_ns":%[2]d000000}`, o.json(), o.createdAt, 23_000_000+o.id*600, 700+o.id))
@@ -47,7 +51,7 @@ func (o order) change(k kind) []byte {
 // changes gives each kind of event about as many bytes as the main data set has.
 func (b *bench) changes(ctx context.Context) error {
 	var jobs []job
-	for _, kind := range []kind{bareChanges, typedChanges} {
+	for _, kind := range []kind{bareChanges, typedChanges, flatChanges} {
 		d := b.orders(1)
 		d.kind = kind
 		d.records = b.records * orderSize / len(d.value(b.records))

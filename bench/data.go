@@ -35,6 +35,7 @@ const (
 	wideRecords    kind = "300 columns"
 	bareChanges    kind = "change events"
 	typedChanges   kind = "change events with schemas"
+	flatChanges    kind = "flattened change events"
 )
 
 const orderSize = 511
@@ -61,7 +62,7 @@ func (d dataset) value(id int) []byte {
 		value = newOrder(id).avro()
 	case protobufOrders:
 		value = newOrder(id).protobuf()
-	case bareChanges, typedChanges:
+	case bareChanges, typedChanges, flatChanges:
 		value = newOrder(id).change(d.kind)
 	case tinyRecords:
 		value = fmt.Appendf(nil, `{"id":%d,"qty":%d,"note":"`, id, random.IntN(10))
@@ -227,7 +228,7 @@ func (b *bench) producer(d dataset) *kgo.Client {
 
 func (d dataset) record(topic string, id int) *kgo.Record {
 	key := fmt.Appendf(nil, "order-%d", id)
-	if d.kind == bareChanges || d.kind == typedChanges {
+	if d.kind == bareChanges || d.kind == typedChanges || d.kind == flatChanges {
 		key = changeKey(d.kind, id)
 	}
 	return &kgo.Record{Topic: topic, Partition: int32(id) % d.partitions, Key: key, Value: d.value(id)}

@@ -314,6 +314,14 @@ func TestASchemaGivesTheTableAllOfTheSourcesColumns(t *testing.T) {
 	r.expectChange(change{one, value, `{id:1,_OP:c,_KEY:[1]}`})
 }
 
+func TestAnUnchangedValueAmongTheExtraFieldsIsALetter(t *testing.T) {
+	flow := changeFlow(t, nil)
+	flow.MaxColumns = len(changes.Columns) + 2
+	r := newRig(t, flow)
+	r.expectChange(change{one, `{"id":1,"body":"x"}`, `{id:1,EXTRA_FIELDS:{body:x},_OP:u,_KEY:[1]}`})
+	r.expectChange(change{one, `{"id":1,"body":` + left + `}`, "raise limits.columns"})
+}
+
 func TestARowThatIsGivenBackKeepsOurColumns(t *testing.T) {
 	const row = `{"id":1,"_OP":"d","_KEY":"[1]"}`
 	verdicts, err := newRig(t, changeFlow(t, nil)).worker.JudgeAs(t.Context(), records(row), []judge.Given{{Form: judge.AsRows}}, 1)

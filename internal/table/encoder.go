@@ -139,7 +139,10 @@ func (e *Encoder) encodeRows(out []byte, from *record.Record) ([]byte, *record.F
 			out = out[:start+len(json.Compact(out[start:]))]
 		}
 		if e.rules.Own != nil {
-			out = e.appendAddition(out, index)
+			out, failure = e.appendAddition(out, index)
+			if failure != nil {
+				return out, failure
+			}
 		}
 		out = e.metadata.append(out, from, &e.Labels)
 		if len(m.Rows) > 1 {

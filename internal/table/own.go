@@ -1,6 +1,10 @@
 package table
 
-import "slices"
+import (
+	"slices"
+
+	"spillway/internal/record"
+)
 
 // OwnColumns are those that Spillway fills in a table of a database's changes. No key may fill them,
 // and the rules for new fields do not apply to them. They never change once in use.
@@ -27,11 +31,11 @@ func (o *OwnColumns) lackedBy(layout *Layout) []Column {
 }
 
 // appendAddition writes the own members of the row with an index. The last addition serves all later rows.
-func (e *Encoder) appendAddition(out []byte, index int) []byte {
+func (e *Encoder) appendAddition(out []byte, index int) ([]byte, *record.Failure) {
 	a := &e.Additions[min(index, len(e.Additions)-1)]
 	out = append(out, a.Members...)
 	if len(a.Listed) == 0 {
-		return out
+		return out, nil
 	}
 	var list []byte
 	for _, key := range a.Listed {
@@ -39,12 +43,18 @@ func (e *Encoder) appendAddition(out []byte, index int) []byte {
 		for _, column := range columns {
 			list = append(append(list, Quote(e.layout.schema.Columns[column].Name)...), ',')
 		}
-		if len(columns) == 0 {
-			list = append(append(list, Quote(e.layout.newName(key, e.rules.ColumnNames))...), ',')
+		if len(columns) > 0 {
+			continue
 		}
+		name := e.layout.newName(key, e.rules.ColumnNames)
+		if e.layout.extra >= 0 && e.room() == 0 { // its last value may lie among the extra fields, where no list can point
+			return out, record.Fail(record.StageValidate, record.TooManyColumns, name,
+				"the event leaves out an unchanged value, which needs a column of its own, and table %s is at the limit of %d; raise limits.columns", e.layout.table, e.rules.MaxColumns)
+		}
+		list = append(append(list, Quote(name)...), ',')
 	}
 	out = append(appendQuoted(out, e.rules.Own.List), ':')
-	return append(appendQuoted(out, list[:len(list)-1]), ',')
+	return append(appendQuoted(out, list[:len(list)-1]), ','), nil
 }
 
 // nullMakesColumn reports whether a null is enough for a new column. In a table
