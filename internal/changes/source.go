@@ -147,8 +147,10 @@ func (e *Event) AppendMembers(out []byte, s Stamp) []byte {
 		out = append(at.AppendFormat(append(out, `"`+ChangedAt+`":"`...), time.RFC3339Nano), `",`...)
 	}
 	const opening = `"` + Position + `":"`
-	if longer := e.source.appendPosition(append(out, opening...)); len(longer) > len(out)+len(opening) {
-		out = append(longer, `",`...)
+	start := len(out)
+	out = append(e.source.appendPosition(append(out, opening...)), `",`...)
+	if len(out) == start+len(opening+`",`) { // the event does not say
+		out = out[:start]
 	}
 	if s.Log != "" {
 		out = append(append(append(out, `"`+Log+`":"`...), s.Log...), `",`...)

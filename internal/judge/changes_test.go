@@ -191,13 +191,13 @@ func TestNoPlaceholderReachesAColumn(t *testing.T) {
 	flow.ColumnNames = table.SnakeNames
 	for _, form := range []string{
 		left, encoded, "[" + left + "]", "[ " + encoded + " ]", "{" + left + ":" + left + "}", fmt.Sprintf("%q", "{"+left+":"+left+"}"),
-		strings.ReplaceAll(fmt.Sprint([]byte(changes.DefaultPlaceholder)), " ", ", "), `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`,
+		strings.ReplaceAll(fmt.Sprintf("%d", []byte(changes.DefaultPlaceholder)), " ", ", "), `["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]`,
 	} {
 		expectChanges(t, flow, change{one, event("u", "null", `{"bigText":`+form+`,"id":1,"b":`+left+`}`), `{id:1,_OP:u,_KEY:[1],_UNCHANGED:BIG_TEXT,B}`})
 	}
 	expectChanges(t, flow, change{one, `{"a":[` + left + `,1],"b":[]}`, `{a:[__debezium_unavailable_value,1],b:[],_OP:u,_KEY:[1]}`})
 	const days = `{"field":"days","type":"array","items":{"type":"int32","name":"io.debezium.time.Date"}}`
-	asNumbers := strings.ReplaceAll(fmt.Sprint([]byte(changes.DefaultPlaceholder)), " ", ",")
+	asNumbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(changes.DefaultPlaceholder)), " ", ",")
 	expectChanges(t, flow, change{one, typedEvent(days, event("u", "null", `{"days":`+asNumbers+`}`)), `{_OP:u,_KEY:[1],_UNCHANGED:DAYS}`})
 	flow.Changes.Placeholder = changes.NewPlaceholder("hex:ff00")
 	expectChanges(t, flow, change{one, `{"a":"/wA=","b":[-1,0]}`, `{_OP:u,_KEY:[1],_UNCHANGED:A,B}`})
