@@ -182,7 +182,9 @@ func (h history) offsetsDecide(truncations []Change) bool {
 	last := slices.MaxFunc(h.missing, byOffset)
 	elsewhere := func(c Change) bool { return !sameLog(c, last) }
 	return !slices.ContainsFunc(h.missing, elsewhere) && !slices.ContainsFunc(h.stored, elsewhere) &&
-		!slices.ContainsFunc(truncations, func(t Change) bool { return t.Timestamp >= last.Timestamp || sameLog(t, last) && t.Offset >= last.Offset })
+		!slices.ContainsFunc(truncations, func(t Change) bool {
+			return t.Timestamp >= last.Timestamp || sameLog(t, last) && t.Offset >= last.Offset
+		})
 }
 
 // scan notes the table's last change of each key that may be missing one. It returns each log's last truncation.
