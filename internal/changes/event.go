@@ -63,13 +63,16 @@ func Invalid(format string, args ...any) *record.Failure {
 type outline struct {
 	before, after, source, op json.Field
 	others                    int // members that no envelope has
+	plain                     int // members before the first that flattening may have added
 	repeats, cloudEvent       bool
 }
 
 func outlineOf(m *json.Message, fields []json.Field) (o outline) {
-	for _, f := range fields {
+	o.plain = len(fields)
+	for i := range fields {
 		var member *json.Field
-		switch string(m.Name(f)) {
+		name := m.Text[fields[i].Key+1 : fields[i].KeyEnd-1]
+		switch string(name) {
 		case "before":
 			member = &o.before
 		case "after":
@@ -85,10 +88,13 @@ func outlineOf(m *json.Message, fields []json.Field) (o outline) {
 			continue
 		default:
 			o.others++
+			if i < o.plain && hasAddedPrefix(name) {
+				o.plain = i
+			}
 			continue
 		}
 		o.repeats = o.repeats || member.End != 0
-		*member = f
+		*member = fields[i]
 	}
 	return o
 }
@@ -139,7 +145,7 @@ func (r *Reader) Read(m *json.Message, shape *table.Shape, from *record.Record) 
 		return e, Invalid("the value is a CloudEvent, which is not read; give the connector JsonConverter or an Avro converter")
 	}
 	e.Kind, e.Shape = Flattened, shape
-	return e, r.strip(fields, from)
+	return e, r.strip(fields, o.plain, from)
 }
 
 // Tombstone returns the event that a null value stands for.

@@ -10,6 +10,10 @@ import (
 // addedPrefix starts the name of each field and header that ExtractNewRecordState adds.
 const addedPrefix = "__"
 
+func hasAddedPrefix(name []byte) bool {
+	return len(name) >= len(addedPrefix) && string(name[:len(addedPrefix)]) == addedPrefix
+}
+
 // isAdded reports whether ExtractNewRecordState can add a field of this name, less its prefix.
 // Any other that starts alike, such as Mongoose's __v, is the source's own.
 func isAdded(name []byte) bool {
@@ -38,8 +42,8 @@ func (a *added) note(s *source, name, value []byte) {
 	}
 }
 
-// strip takes the added fields out of a flattened event. If none says otherwise, it is an update.
-func (r *Reader) strip(fields []json.Field, from *record.Record) (failure *record.Failure) {
+// strip takes the added fields out of a flattened event, whose first fields are plain. If none says otherwise, it is an update.
+func (r *Reader) strip(fields []json.Field, plain int, from *record.Record) (failure *record.Failure) {
 	e := &r.event
 	m := e.envelope
 	var a added
@@ -52,22 +56,16 @@ func (r *Reader) strip(fields []json.Field, from *record.Record) (failure *recor
 		}
 	}
 	e.Row, e.Op = m, Update
-	stripping := false
-	for i, f := range fields {
-		name := m.Name(f)
-		if len(name) < len(addedPrefix) || string(name[:len(addedPrefix)]) != addedPrefix || !isAdded(name[len(addedPrefix):]) {
-			if stripping {
+	if plain < len(fields) {
+		r.builder.ResetTo(m, plain)
+		for _, f := range fields[plain:] {
+			name := m.Name(f)
+			if hasAddedPrefix(name) && isAdded(name[len(addedPrefix):]) {
+				a.note(&e.source, name[len(addedPrefix):], m.Value(f))
+			} else {
 				r.builder.Copy(m, f)
 			}
-			continue
 		}
-		a.note(&e.source, name[len(addedPrefix):], m.Value(f))
-		if !stripping {
-			stripping = true
-			r.builder.ResetTo(m, i)
-		}
-	}
-	if stripping {
 		e.Row = r.builder.EndRow()
 	}
 	switch {

@@ -61,11 +61,13 @@ func uuidOf(name []byte) string {
 
 // AppendFound appends the fields of a row that hold the placeholder.
 func (p *Placeholder) AppendFound(found []json.Field, row *json.Message) []json.Field {
-	for _, f := range row.Fields(row.Rows[0]) {
+	fields := row.Fields(row.Rows[0])
+	for i := range fields {
+		f := &fields[i]
 		switch {
-		case f.Kind == json.String && p.lengths>>(uint(f.End-f.Value)%64)&1 != 0 && isAmong(p.texts, row.Value(f)),
-			(f.Kind == json.Array || f.Kind == json.Object) && p.isContainer(row.Value(f)):
-			found = append(found, f)
+		case f.Kind == json.String && p.lengths>>(uint(f.End-f.Value)%64)&1 != 0 && isAmong(p.texts, row.Value(*f)),
+			(f.Kind == json.Array || f.Kind == json.Object) && p.isContainer(row.Value(*f)):
+			found = append(found, *f)
 		}
 	}
 	return found

@@ -383,7 +383,7 @@ func TestGoodChangeEventsAllocateNothing(t *testing.T) {
 func BenchmarkJudgeChanges(b *testing.B) {
 	for _, form := range []string{"bare", "typed", "flattened"} {
 		b.Run(form, func(b *testing.B) {
-			r := newRig(b, changeFlow(b, nil))
+			r := newRig(b, changeFlow(b, nil), "COUPON VARCHAR")
 			r.worker.Log = "0123abcd"
 			batch, size := orderEvents(form)
 			warmUp(r, batch)
