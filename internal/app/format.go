@@ -28,6 +28,7 @@ func (a *App) openFormats() (value judge.Encoding, key *judge.Encoding, err erro
 		return value, nil, err
 	}
 	decoded, err := a.openEncoding(f.Key, client)
+	decoded.OrText = f.KeyMayBeText
 	return value, &decoded, err
 }
 

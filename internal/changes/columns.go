@@ -10,7 +10,7 @@ import "spillway/internal/table"
 const (
 	// Op is one of the operations below.
 	Op = "_OP"
-	// Key tells the source's rows apart: the values of the record's key, in order, as a JSON array. A truncation has none.
+	// Key tells the source's rows apart: the values of the record's key, in the order of their names, as a JSON array. A truncation has none.
 	Key = "_KEY"
 	// OldKey is set, in the same form, in the row that follows a change of the primary key.
 	OldKey = "_OLD_KEY"

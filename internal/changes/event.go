@@ -2,6 +2,7 @@ package changes
 
 import (
 	"bytes"
+	"slices"
 
 	"spillway/internal/format/json"
 	"spillway/internal/record"
@@ -100,12 +101,30 @@ func outlineOf(m *json.Message, fields []json.Field) (o outline) {
 }
 
 // isEnvelope tells one from a flattened row of a table that has such columns too, as an audit log may.
-func (o *outline) isEnvelope(m *json.Message) bool {
+func (o *outline) isEnvelope(m *json.Message, key []byte) bool {
 	hasSource, hasOp, hasRow := o.source.Kind == json.Object, o.op.End != 0, o.before.End != 0 || o.after.End != 0
-	if o.others > 0 {
-		return hasSource && hasOp && hasRow && has(m, m.Members(o.source), "connector")
+	if o.others == 0 {
+		return hasOp || hasSource && hasRow
 	}
-	return hasSource && (hasOp || hasRow) || hasOp && hasRow
+	if !hasSource || !hasOp || !hasRow {
+		return false
+	}
+	// A flattened row has the fields of its key.
+	inKey := func(f json.Field) bool { return bytes.Contains(key, m.Text[f.Key:f.KeyEnd]) }
+	return has(m, m.Members(o.source), "connector") || bytes.HasPrefix(key, []byte("{")) && !slices.ContainsFunc(m.Fields(m.Rows[0]), inKey)
+}
+
+// UntypedPayload returns what is wrapped as Connect does it, but with no schema or an empty one. The message may be nil.
+func UntypedPayload(m *json.Message) []byte {
+	if m == nil || len(m.Rows) != 1 || len(m.Fields(m.Rows[0])) > 2 {
+		return nil
+	}
+	fields := m.Fields(m.Rows[0])
+	payload := valueOf(m, fields, "payload")
+	if bytes.HasPrefix(payload, []byte("{")) && (len(fields) == 1 || bytes.HasPrefix(valueOf(m, fields, "schema"), []byte("{"))) {
+		return payload
+	}
+	return nil
 }
 
 func has(m *json.Message, fields []json.Field, name string) bool {
@@ -131,7 +150,7 @@ func (r *Reader) Read(m *json.Message, shape *table.Shape, from *record.Record) 
 	fields := m.Fields(m.Rows[0])
 	o := outlineOf(m, fields)
 	switch {
-	case o.isEnvelope(m):
+	case o.isEnvelope(m, from.Key):
 		e.Kind = Envelope
 		return e, r.unwrap(&o, shape)
 	case isBookkeeping(m, fields, &o, from):
@@ -154,11 +173,14 @@ func (r *Reader) Tombstone() *Event {
 	return &r.event
 }
 
+var schemaEventMembers = []string{"source", "position", "ts_ms", "ts_us", "ts_ns", "databaseName", "schemaName", "ddl", "tableChanges"}
+
 // isBookkeeping recognises heartbeats, the markers of transactions, and the changes and the history of schemas.
 func isBookkeeping(m *json.Message, fields []json.Field, o *outline, from *record.Record) bool {
 	switch {
 	case o.source.Kind == json.Object:
-		return has(m, fields, "tableChanges") || has(m, fields, "ddl") && (has(m, fields, "databaseName") || has(m, fields, "position"))
+		foreign := slices.ContainsFunc(fields, func(f json.Field) bool { return !slices.Contains(schemaEventMembers, string(m.Name(f))) })
+		return !foreign && (has(m, fields, "tableChanges") || has(m, fields, "ddl"))
 	case len(fields) == 1:
 		return has(m, fields, "ts_ms") && !bytes.Contains(from.Key, []byte(`"ts_ms"`))
 	case o.others == 4 && has(m, fields, "event_count") && has(m, fields, "data_collections"):

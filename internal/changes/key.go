@@ -2,6 +2,8 @@ package changes
 
 import (
 	"bytes"
+	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
@@ -12,7 +14,7 @@ import (
 
 // AppendKey writes a decoded key as the column Key has it, or nothing if it is null or has no fields. The shape may be nil.
 //
-// One row must give one text, however its key was encoded. So strings and numbers
+// One row must give one text, however its key was encoded. So fields go by their names, strings and numbers
 // are spelt in one way, and a date or time is the number that a key without a schema has.
 func AppendKey(out, key []byte, shape *table.Shape) []byte {
 	c := json.Cursor{Text: key}
@@ -23,20 +25,38 @@ func AppendKey(out, key []byte, shape *table.Shape) []byte {
 	default:
 		return append(AppendKeyValue(append(out, '['), c.Value(), table.FieldShape{}), ']')
 	}
-	separator := byte('[')
-	for c.Enter(); c.More(); separator = ',' {
-		name, value := c.Key(), c.Value()
-		var field table.FieldShape
-		if shape != nil && value[0] == '"' {
-			field = shape.Fields[string(name)]
-		}
-		out = AppendKeyValue(append(out, separator), value, field)
+	type member struct{ name, value []byte }
+	members := make([]member, 0, 8)
+	for c.Enter(); c.More(); {
+		members = append(members, member{c.Key(), c.Value()})
 	}
-	if separator == '[' {
+	if len(members) == 0 {
 		return out
+	}
+	slices.SortStableFunc(members, func(a, b member) int { return bytes.Compare(a.name, b.name) })
+	separator := byte('[')
+	for _, m := range members {
+		var field table.FieldShape
+		if shape != nil && m.value[0] == '"' {
+			field = shape.Fields[string(m.name)]
+		}
+		out, separator = AppendKeyValue(append(out, separator), m.value, field), ','
 	}
 	return append(out, ']')
 }
+
+// HoldsOnlyKey reports whether a deleted row has nothing but fillers outside the fields of the record's decoded key.
+// PostgreSQL sends no more without REPLICA IDENTITY FULL, and Debezium makes up a zero for each column that is NOT NULL.
+func HoldsOnlyKey(row *json.Message, key []byte) bool {
+	if !bytes.HasPrefix(key, []byte("{")) {
+		return false
+	}
+	return !slices.ContainsFunc(row.Fields(row.Rows[0]), func(f json.Field) bool {
+		return !bytes.Contains(key, row.Text[f.Key:f.KeyEnd]) && !filler.Match(row.Value(f))
+	})
+}
+
+var filler = regexp.MustCompile(`^(null|false|\[]|\{}|"?(1970-01-01)?[-0.:TZ]*"?)$`)
 
 var variableDecimal = logical.Source{}.Named("io.debezium.data.VariableScaleDecimal", logical.Struct, nil)
 

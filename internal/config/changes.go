@@ -16,7 +16,7 @@ func (l *loader) completeChanges(f *Format) {
 		f.Tombstones = "row"
 	}
 	if !l.given("format.key") && l.keysAreLikeValues(f) {
-		f.Key = f.Type
+		f.Key, f.KeyMayBeText = f.Type, f.Type == FormatJSON || f.Type == FormatConnect
 	}
 }
 

@@ -55,6 +55,8 @@ type Format struct {
 	SchemaFile  string    `key:"schema_file" aka:"schema" check:"path" doc:"The schema that every message was written with: an .avsc or a .proto file."`
 	Message     string    `key:"message" aka:"message_name" doc:"The full name of the Protobuf message in 'schema_file'."`
 	ImportPaths []string  `key:"import_paths" check:"path" derived:"the directory of 'schema_file'" doc:"Where the imports of a .proto file are looked for."`
+
+	KeyMayBeText bool // the file does not set Key, and keys are read as JSON only if they are
 }
 
 // Registry says how to reach a schema registry.

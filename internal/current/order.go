@@ -15,15 +15,17 @@ import (
 //	TOPIC, PART, LOG_ID, OFFS, IDX   its place in Kafka, and its index among the rows of its record
 //	TS, POS, OP                      its Kafka timestamp, its place in the source's log, its operation
 //	AT_MS                            its timestamp, raised to that of any earlier change of its key in its partition
+//	AT_POS, ENDS_DELETED             its position, raised likewise, and whether that key's last change there is a delete
 //	AGE                              1 for a key's newest change, 2 for the one before, and so on
 //
-// Offsets therefore decide within a partition, and clocks only where a key has moved to another.
+// Offsets therefore decide within a partition, and clocks only where a key has moved to another. Within
+// one millisecond the source's position does, and failing that a row outranks a delete, as when its primary key has changed.
 
 // near is how far apart, in milliseconds, Kafka's timestamps may be for the source's positions to overrule them.
 // Further apart, the source may have begun to count anew.
 const near = 60_000
 
-const newestFirst = "AT_MS DESC, PART DESC, OFFS DESC, IDX DESC, TOPIC DESC, LOG_ID DESC"
+const lastPlaceFirst = "PART DESC, OFFS DESC, IDX DESC, TOPIC DESC, LOG_ID DESC"
 
 // A query is a SELECT with the named steps that lead to it.
 type query struct {
@@ -32,7 +34,7 @@ type query struct {
 }
 
 // words fills in what all steps share. A name after @ is a step's, and gets a prefix that no table of SQLite's has.
-var words = strings.NewReplacer("@", "_SPILLWAY_", "{near}", strconv.Itoa(near), "{newest first}", newestFirst,
+var words = strings.NewReplacer("@", "_SPILLWAY_", "{near}", strconv.Itoa(near), "{last place first}", lastPlaceFirst,
 	"{delete}", "'"+changes.Delete+"'", "{truncate}", "'"+changes.Truncate+"'")
 
 // fill puts each argument in the place of a %s. Arguments may hold users' names, so nothing is replaced in them.
@@ -71,11 +73,14 @@ func placeColumns(d destination.Dialect, schema table.Schema) (string, error) {
 
 // order reads the step CHANGES, whose rows the given columns tell apart. It adds AGED, which has all but the truncations.
 func (q *query) order(key string) {
+	inLog := key + ", TOPIC, PART, LOG_ID"
 	q.step(`@TIMED AS (
-  SELECT c.*, MAX(TS) OVER (PARTITION BY %s, TOPIC, PART, LOG_ID ORDER BY OFFS, IDX ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS AT_MS
-  FROM @CHANGES c WHERE OP <> {truncate})`, key)
+  SELECT c.*, MAX(TS) OVER (PARTITION BY %s ORDER BY OFFS, IDX ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS AT_MS,
+    MAX(COALESCE(POS, '')) OVER (PARTITION BY %s ORDER BY OFFS, IDX ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS AT_POS,
+    FIRST_VALUE(CASE WHEN OP = {delete} THEN 1 ELSE 0 END) OVER (PARTITION BY %s ORDER BY OFFS DESC, IDX DESC) AS ENDS_DELETED
+  FROM @CHANGES c WHERE OP <> {truncate})`, inLog, inLog, inLog)
 	q.step(`@AGED AS (
-  SELECT c.*, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY {newest first}) AS AGE FROM @TIMED c)`, key)
+  SELECT c.*, ROW_NUMBER() OVER (PARTITION BY %s ORDER BY AT_MS DESC, AT_POS DESC, ENDS_DELETED, {last place first}) AS AGE FROM @TIMED c)`, key)
 }
 
 // newest adds NEWEST. Of a step that has the rows of AGED, it has each key's newest change, unless the topic's last truncation came later.
@@ -87,7 +92,7 @@ func (q *query) newest(from string) {
 	q.step(`@LAST_TRUNCATION AS (
   SELECT * FROM (
     SELECT t.*, ROW_NUMBER() OVER (PARTITION BY TOPIC
-      ORDER BY CASE WHEN LAST_MS - AT_MS <= {near} THEN COALESCE(POS, '') ELSE '' END DESC, {newest first}) AS AGE
+      ORDER BY CASE WHEN LAST_MS - AT_MS <= {near} THEN COALESCE(POS, '') ELSE '' END DESC, AT_MS DESC, {last place first}) AS AGE
     FROM @TRUNCATIONS t) t
   WHERE AGE = 1)`)
 	q.step(`@NEWEST AS (
@@ -95,6 +100,6 @@ func (q *query) newest(from string) {
   WHERE c.AGE = 1 AND CASE
     WHEN t.TOPIC IS NULL THEN TRUE
     WHEN c.PART = t.PART AND c.LOG_ID = t.LOG_ID THEN c.OFFS > t.OFFS
-    WHEN c.POS IS NOT NULL AND t.POS IS NOT NULL AND ABS(c.TS - t.TS) <= {near} THEN c.POS >= t.POS
+    WHEN c.POS <> t.POS AND ABS(c.TS - t.TS) <= {near} THEN c.POS > t.POS
     ELSE c.TS >= t.TS END)`, from)
 }

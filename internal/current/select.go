@@ -61,12 +61,19 @@ func (s Settings) Select(d destination.Dialect, name string, schema table.Schema
 	if len(s.Key) == 0 {
 		wanted += fill(" AND (%s IS NOT NULL OR %s = {truncate})", table.Quote(changes.Key), table.Quote(changes.Op))
 	}
-	q.step(`@CHANGES AS (
+	first := "CHANGES"
+	if len(s.Key) > 0 {
+		first = "STORED"
+	}
+	q.step(`@%s AS (
   SELECT %s,
     %s AS ROW_KEY, %s AS OLD_KEY, ',' || NULLIF(%s, '') || ',' AS LEFT_OUT,
     %s
-  FROM %s WHERE %s)`, place, table.Quote(changes.Key), table.Quote(changes.OldKey), table.Quote(changes.Unchanged),
+  FROM %s WHERE %s)`, first, place, table.Quote(changes.Key), table.Quote(changes.OldKey), table.Quote(changes.Unchanged),
 		q.each(func(alias string, c table.Column) string { return table.Quote(c.Name) + " AS " + alias }), d.Table(name), wanted)
+	if len(s.Key) > 0 {
+		q.completeDeletes(s.Key, key)
+	}
 	q.order(key)
 	q.stays(key, len(s.Key) > 0)
 	q.newest("STAYS")
@@ -105,6 +112,24 @@ func (q *selection) key(names []string) (string, error) {
 		aliases[i] = alias(at)
 	}
 	return strings.Join(aliases, ", "), nil
+}
+
+// completeDeletes makes CHANGES of STORED. A delete that has only the record's key, as a tombstone has, gets the key
+// columns of the change before it with that key. If that was a delete too, it says nothing new.
+func (q *selection) completeDeletes(names []string, key string) {
+	bare := "OP = {delete} AND ROW_KEY IS NOT NULL AND " + strings.ReplaceAll(key, ", ", " IS NULL AND ") + " IS NULL"
+	q.step(`@CLOCKED AS (
+  SELECT c.*, MAX(TS) OVER (PARTITION BY ROW_KEY, TOPIC, PART, LOG_ID ORDER BY OFFS, IDX ROWS BETWEEN UNBOUNDED PRECEDING AND CURRENT ROW) AS KEY_MS FROM @STORED c)`)
+	q.step(`@CHANGES AS (
+  SELECT TOPIC, PART, LOG_ID, OFFS, IDX, TS, POS, OP, ROW_KEY, OLD_KEY, LEFT_OUT,
+    %s
+  FROM @CLOCKED)`, q.each(func(alias string, c table.Column) string {
+		if !slices.Contains(names, c.Name) {
+			return alias
+		}
+		return fill("CASE WHEN "+bare+` THEN FIRST_VALUE(CASE WHEN OP <> {delete} THEN %s END)
+      OVER (PARTITION BY ROW_KEY, TOPIC ORDER BY KEY_MS, PART, OFFS, IDX ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) ELSE %s END AS %s`, alias, alias, alias)
+	}))
 }
 
 // stays cuts each key's changes where a row came to it from another key. STAY names each part.

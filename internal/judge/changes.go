@@ -102,6 +102,9 @@ func (w *Worker) unwrap(ctx context.Context, r *record.Record, given Given, got 
 		return err
 	}
 	e := u.event
+	if e.Kind == changes.Flattened {
+		e.Op = cmp.Or(given.Op, e.Op)
+	}
 	stamp := changes.Stamp{Op: e.Op, Log: cmp.Or(given.Log, w.Log)}
 	if e.Op == changes.Truncate {
 		got.rows, got.shape = u.emptyRow(), nil
@@ -113,6 +116,9 @@ func (w *Worker) unwrap(ctx context.Context, r *record.Record, given Given, got 
 	}
 	if e.Kind == changes.Tombstone && (r.Key == nil || string(got.labels.Key) == "null") {
 		return nil
+	}
+	if e.Op == changes.Delete && len(settings.KeyColumns) > 0 && e.Row != nil && changes.HoldsOnlyKey(e.Row, got.labels.Key) {
+		e.Row = nil // its other values are not the row's
 	}
 	var rows *json.Message
 	if e.Row != nil {
@@ -128,7 +134,7 @@ func (w *Worker) unwrap(ctx context.Context, r *record.Record, given Given, got 
 		// Without this row, the current state would keep the last version that passed the steps.
 		stamp.Op, stamp.OldKey = changes.Delete, nil
 		u.add(stamp, nil)
-		got.rows, got.shape, err = w.bareDelete(ctx, r, got)
+		got.rows, got.shape, err = w.bareDelete(ctx, r, got, stamp.Key != nil)
 		return err
 	case settings.Current && len(rows.Rows) > 1:
 		return record.Fail(record.StageTransform, record.TransformFailed, "", "the steps make %d rows of one event, and destination.current needs one", len(rows.Rows))
@@ -259,6 +265,10 @@ func (w *Worker) decodeEvent(ctx context.Context, r *record.Record, form Form, g
 		}
 	}
 	m, err := w.decode(ctx, r, form, got)
+	if payload := changes.UntypedPayload(m); payload != nil {
+		m, failure := w.decoder.Derived(payload)
+		return m, asError(failure)
+	}
 	// The history of schemas is plain JSON whatever the converter.
 	if _, own := errors.AsType[*record.Failure](err); own && w.flow.Format != nil {
 		if plain, failure := w.decoder.JSON(r.Value); failure == nil {

@@ -137,11 +137,11 @@ func TestOneRowHasOneKeyWhateverItsEncoding(t *testing.T) {
 	fields := `{"field":"s","type":"string"},{"field":"day","type":"int32","name":"io.debezium.time.Date"},{"field":"n",`
 	r := newRig(t, changeFlow(t, nil))
 	for _, key := range []string{
-		`{"s":"é/","day":-1,"n":-7.5}`, ` { "s" : "\u00e9\/", "day" : -1, "n" : -750e-2 } `, `{"s":"é/","day":-1,"n":{"scale":2,"value":"/RI="}}`,
+		`{"s":"é/","day":-1,"n":-7.5}`, `{"n":-7.5,"s":"é/","day":-1}`, ` { "s" : "\u00e9\/", "day" : -1, "n" : -750e-2 } `, `{"s":"é/","day":-1,"n":{"scale":2,"value":"/RI="}}`,
 		wrapped(fields+decimal+`}}`, `{"s":"é/","day":-1,"n":"/RI="}`),
 		wrapped(fields+decimal+`,"connect.decimal.precision":"64"}}`, `{"s":"é/","day":-1,"n":"/RI="}`),
 	} {
-		r.expectChange(change{key, "", `{_OP:d,_KEY:[é/,-1,-7.5]}`})
+		r.expectChange(change{key, "", `{_OP:d,_KEY:[-1,-7.5,é/]}`})
 	}
 	for key, want := range map[string]string{`100`: "100", `1e2`: "100", `-0.0`: "0", `0.010`: "0.01", `"1.0"`: "1.0"} {
 		r.expectChange(change{key, "", `{_OP:d,_KEY:[` + want + `]}`})

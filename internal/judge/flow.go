@@ -49,6 +49,7 @@ type Encoding struct {
 	Dialect  json.Dialect    // of JSON, also of text that a fix has mended
 	Identify format.Identify // of JSON; nil without a registry
 	Embedded format.Format   // reads the JSON that comes with its schema; nil if that is not looked for
+	OrText   bool            // a key that is not JSON counts as text
 }
 
 // Tombstones says what becomes of a record with a null value. Empty means SkipTombstones.

@@ -3,6 +3,7 @@ package judge
 import (
 	"context"
 
+	"spillway/internal/changes"
 	"spillway/internal/record"
 	"spillway/internal/table"
 )
@@ -14,6 +15,7 @@ type Inspection struct {
 	Text                 []byte       // the value, without the frame of a JSON format
 	Shape                *table.Shape // of the document, if it has a schema
 	SchemaID, SchemaName string
+	Op                   string // of a change event in its envelope
 }
 
 // Examine reads a record for whoever means to mend it.
@@ -26,6 +28,9 @@ func (w *Worker) Examine(ctx context.Context, r *record.Record, form Form) (Insp
 	}
 	if got.decoded != nil && !got.tombstone {
 		found.Document = got.decoded.Document()
+	}
+	if e := w.unwrapper.event; e != nil && e.Kind == changes.Envelope {
+		found.Op = e.Op
 	}
 	return found, err
 }

@@ -31,6 +31,10 @@ func (k *KeyReader) Read(ctx context.Context, flow *Flow, r *record.Record) ([]b
 	if !own {
 		return key, err
 	}
+	if flow.Key.OrText && len(r.Key) > 0 && r.Key[0] != '{' && record.IsText(r.Key) {
+		k.text = json.AppendQuote(k.text[:0], r.Key)
+		return k.text, nil
+	}
 	code := record.InvalidKey
 	if failure.Code == record.UnknownSchema { // registering the schema mends it
 		code = failure.Code

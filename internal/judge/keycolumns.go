@@ -101,8 +101,9 @@ func (w *Worker) keyRow(ctx context.Context, source *json.Message, shape *table.
 	return row, fields, after, nil
 }
 
-// bareDelete returns a row that has no more than the key columns, or nil for a tombstone whose key lacks them.
-func (w *Worker) bareDelete(ctx context.Context, r *record.Record, got *reading) (*json.Message, *table.Shape, error) {
+// bareDelete returns a row that has no more than the key columns. A delete that has only the record's key
+// may lack them, as the current state then takes them from that key's last change.
+func (w *Worker) bareDelete(ctx context.Context, r *record.Record, got *reading, hasKey bool) (*json.Message, *table.Shape, error) {
 	u := &w.unwrapper
 	if len(w.flow.Changes.KeyColumns) == 0 {
 		return u.emptyRow(), nil, nil
@@ -136,7 +137,10 @@ func (w *Worker) bareDelete(ctx context.Context, r *record.Record, got *reading)
 			}
 		}
 	}
-	if got.tombstone {
+	switch {
+	case hasKey && u.event.Op == changes.Delete && u.event.Row == nil:
+		return u.emptyRow(), nil, nil
+	case got.tombstone:
 		return nil, nil, nil
 	}
 	return nil, nil, w.lacksKeyColumns()

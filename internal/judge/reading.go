@@ -34,6 +34,8 @@ type Given struct {
 	Joined bool
 	// Log takes the place of the worker's.
 	Log string
+	// Op is that of the envelope which a fix was given. It stands if the fix has left only the row.
+	Op string
 }
 
 // Labels are what decoding tells of a record beside its document.

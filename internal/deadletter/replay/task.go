@@ -125,7 +125,7 @@ func (t *task) prepare(ctx context.Context, worker *judge.Worker, fix *jq.Progra
 	if err != nil || fix == nil {
 		return err
 	}
-	t.given.Form = max(t.form, judge.AsJSON)
+	t.given.Form, t.given.Op = max(t.form, judge.AsJSON), found.Op
 	t.given.Labels.Schema, t.given.Labels.SchemaName = cmp.Or(found.SchemaID, t.labels.Schema), found.SchemaName
 	t.mended, t.given.Shape, t.fixFailure = applyFix(ctx, fix, found)
 	if t.fixFailure != nil {
