@@ -12,6 +12,9 @@ import (
 )
 
 func TestNoRecordTakesAProgramPastItsLimits(t *testing.T) {
+	if testing.Short() {
+		t.Skip("it counts allocations, and the race detector, which runs with -short, empties the pools of regexp at random")
+	}
 	const (
 		shared  = `reduce range(.n) as $i (0; [., .]) | ` // 2^60 values in 60 arrays
 		objects = `reduce range(.n) as $i ({}; {a: ., b: .}) | `
