@@ -19,7 +19,7 @@ const (
 	windowBits = 16        // how far back a repeat may lie
 	blockSize  = 128 << 10 // the format's most
 	// tablesServe is how many blocks are coded with the tables that were built for the first of them.
-	tablesServe = 8
+	tablesServe = 16
 )
 
 // Two kinds of text are left to a general encoder, which packs them tighter and takes little time over them.

@@ -52,14 +52,14 @@ func (m *matcher) match(text []byte, from, to int) (literals []byte, sequences [
 	kept, rest := m.gather(start, uint(from), repeats)
 	kept += uint(copy(m.literals[kept:], text[rest:to]))
 	switch size := uint(to - from); {
-	case from == 0 && kept > size/5 && m.mask == eightBytes:
+	case from == 0 && kept > size/4 && m.mask == eightBytes:
 		m.reset()
 		m.mask = sixBytes
 		return m.match(text, from, to)
-	case kept > size/7 || m.mask == sixBytes:
+	case kept > size/5 || m.mask == sixBytes:
 		m.stride = 1
 	default:
-		m.stride = 2
+		m.stride = 3
 	}
 	return m.literals[:kept], m.sequences[:len(repeats)]
 }
