@@ -227,9 +227,12 @@ func (d *Decoder) members(text []byte, i, depth int) int {
 			end = plain(text, start+1) + 1
 		}
 		if at(text, end-1) != '"' {
-			if d.Opens && at(text, start) == '{' {
+			switch {
+			case end != failed:
+				end = d.restOfString(text, end-1, start)
+			case d.Opens && at(text, start) == '{':
 				end, kind = d.open(text, start, depth+1), Object
-			} else {
+			default:
 				end, kind = d.value(text, start, depth)
 			}
 			if end == failed {

@@ -178,17 +178,26 @@ func (d *Decoder) number(text []byte, start int) (int, Kind) {
 }
 
 func digits(text []byte, i int) int {
+	// Eight at a time, as the processor cannot guess where a number ends. Only a digit stays below 0x80 here.
+	for ; i+8 <= len(text); i += 8 {
+		w := binary.LittleEndian.Uint64(text[i:i+8]) ^ ones*'0'
+		if others := ((w + ones*(0x80-10)) | w) & highs; others != 0 {
+			return i + bits.TrailingZeros64(others)>>3
+		}
+	}
 	for uint(i) < uint(len(text)) && isDigit(text[i]) {
 		i++
 	}
 	return i
 }
 
+// These have the lowest and the highest bit of each of eight bytes.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
+
 // plain skips, eight at a time, the bytes that a string simply holds. It stops at
 // a quote, a backslash, a control character or part of a longer character, or
 // within the text's last seven bytes.
 func plain(text []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(text); i += 8 {
 		w := binary.LittleEndian.Uint64(text[i : i+8])
 		// Flipping bit 1 puts the quote just above the control characters, and the
@@ -208,13 +217,28 @@ func IsPlain(text []byte) bool {
 // quoted reads a string.
 func (d *Decoder) quoted(text []byte, start int) int {
 	i := plain(text, start+1)
-	for ; at(text, i) != '"'; i = plain(text, i) {
-		i = d.character(text, i, start)
-		if i == failed {
-			return failed
+	if at(text, i) == '"' {
+		return i + 1
+	}
+	return d.restOfString(text, i, start)
+}
+
+// restOfString reads on from i in the string that opened at start.
+func (d *Decoder) restOfString(text []byte, i, start int) int {
+	for {
+		switch c := at(text, i); {
+		case c == '"':
+			return i + 1
+		case c >= ' ' && c < utf8.RuneSelf && c != '\\':
+			i++
+		default:
+			i = d.character(text, i, start)
+			if i == failed {
+				return failed
+			}
+			i = plain(text, i)
 		}
 	}
-	return i + 1
 }
 
 // character reads an escape or a run of like characters in the string that opened at start.
